@@ -1,0 +1,140 @@
+//! The planner's answer: a plan, or the reason why there is none.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::sections;
+
+const GOAL: &str = "Goal";
+const FILES: &str = "Affected files";
+const STEPS: &str = "Steps";
+const SECTIONS: [&str; 6] = [GOAL, FILES, STEPS, "Test plan", "Risks / unknowns", "Out of scope"];
+const NO_CHANGE: &str = "No change";
+const NEEDS_INFORMATION: &str = "Needs information";
+
+#[derive(Debug, PartialEq)]
+pub enum Answer {
+    Plan(Plan),
+    NoChange(String),
+    NeedsInformation(String),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Plan {
+    /// The text under each of [`SECTIONS`].
+    sections: [String; 6],
+}
+
+/// On failure, what is wrong, in words that let the model mend it.
+pub fn parse(answer: &str) -> Result<Answer, String> {
+    let found = sections::split(answer, &[SECTIONS.as_slice(), &["Plan", NO_CHANGE, NEEDS_INFORMATION]].concat());
+    let text_of = |name| sections::text_of(&found, name);
+    if text_of(STEPS).is_none() {
+        if let Some(questions) = text_of(NEEDS_INFORMATION).filter(|text| !text.is_empty()) {
+            return Ok(Answer::NeedsInformation(questions));
+        }
+        if let Some(reason) = text_of(NO_CHANGE).filter(|text| !text.is_empty()) {
+            return Ok(Answer::NoChange(reason));
+        }
+    }
+    let problem = |name| match text_of(name) {
+        None => Some(format!("`## {name}` is missing")),
+        Some(text) if text.is_empty() && [GOAL, FILES, STEPS].contains(&name) => Some(format!("`## {name}` is empty")),
+        Some(_) => None,
+    };
+    let problems: Vec<_> = SECTIONS.into_iter().filter_map(problem).collect();
+    match problems.is_empty() {
+        true => Ok(Answer::Plan(Plan { sections: SECTIONS.map(|name| text_of(name).unwrap_or_default()) })),
+        false => Err(problems.join(", ")),
+    }
+}
+
+impl Plan {
+    pub fn goal(&self) -> &str {
+        &self.sections[0]
+    }
+
+    /// The path that each line of `## Affected files` starts with or puts in backticks.
+    pub fn files(&self) -> Vec<&str> {
+        fn path(line: &str) -> Option<&str> {
+            let bare = || {
+                line.split_whitespace()
+                    .map(|word| word.trim_matches(['*', ':', ',']))
+                    .find(|word| word.contains(char::is_alphabetic))
+            };
+            let path = line.split('`').nth(1).or_else(bare)?.trim_start_matches("./");
+            (!path.is_empty()).then_some(path)
+        }
+        self.sections[1].lines().filter_map(path).collect()
+    }
+}
+
+impl fmt::Display for Plan {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("# Plan\n")?;
+        SECTIONS.iter().zip(&self.sections).try_for_each(|(name, text)| write!(f, "\n## {name}\n\n{text}\n"))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::samples::seeded;
+
+    const PLAN: &str = "# Plan\n\n## Goal\n\n합계를 고친다.\n\n## Affected files\n\n- `src/a b.rs`: the sum\n1. **tests/a.rs** (new)\n\n\
+                        ## Steps\n\n```sh\n## Goal\n```\n\n### Detail\n\n## Test plan\n\nRun.\n\n## Risks / unknowns\n\nNone.\n\n\
+                        ## Out of scope\n\nRest.\n";
+
+    fn plan(text: &str) -> Plan {
+        match parse(text) {
+            Ok(Answer::Plan(plan)) => plan,
+            other => panic!("{other:?}"),
+        }
+    }
+
+    #[test]
+    fn a_plan_reads_the_same_however_it_is_dressed() {
+        for dressed in [
+            PLAN.to_owned(),
+            format!("\u{feff}{}", PLAN.replace('\n', "\r\n")),
+            format!("Here it is:\n\n{PLAN}"),
+            format!("```markdown\n{PLAN}```"),
+            format!("Sure.\n\n````md\n{PLAN}````\nAnything else?"),
+            PLAN.replace("## Affected files", "### 2. **AFFECTED FILES:**")
+                .replace("Risks / unknowns", "Risks and Unknowns"),
+        ] {
+            assert_eq!(plan(&dressed).to_string(), PLAN, "{dressed}");
+        }
+        assert_eq!(plan(PLAN).files(), ["src/a b.rs", "tests/a.rs"]);
+    }
+
+    #[test]
+    fn what_is_wrong_is_named() {
+        let broken = PLAN.replace("합계를 고친다.", "").replace("## Test plan", "");
+        assert_eq!(parse(&broken), Err("`## Goal` is empty, `## Test plan` is missing".into()));
+    }
+
+    #[test]
+    fn no_change_and_questions_are_answers_if_they_say_why() {
+        assert_eq!(parse("# No change\nIt works."), Ok(Answer::NoChange("It works.".into())));
+        assert_eq!(parse("## needs information: Which OS?"), Ok(Answer::NeedsInformation("Which OS?".into())));
+        assert!(parse("# No change").is_err());
+    }
+
+    proptest! {
+        #![proptest_config(seeded())]
+
+        #[test]
+        fn a_written_plan_reads_back_the_same(steps in r"x([a가 #>:\-\n]|\n```\n){0,40}") {
+            let text = PLAN.replace("### Detail", &steps);
+            if let Ok(Answer::Plan(first)) = parse(&text) {
+                prop_assert_eq!(plan(&first.to_string()), first);
+            } else {
+                prop_assert!(steps.contains("```"));
+            }
+        }
+    }
+}

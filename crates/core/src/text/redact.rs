@@ -1,0 +1,44 @@
+//! Removes secrets from text before it leaves the process.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+const REDACTED: &str = "[redacted]";
+
+/// Shorter values would match ordinary words.
+const SHORTEST_SECRET: usize = 8;
+
+/// Open-ended, because GitHub's tokens have grown to hundreds of characters with dots and dashes.
+static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"(?-u)(?:gh[pousr]_|github_pat_|AIza|sk-ant-|sk-proj-)[\w.-]{19,}\w").expect("a valid pattern")
+});
+
+#[derive(Clone, Default)]
+pub struct Redactor {
+    known: Vec<String>,
+}
+
+impl Redactor {
+    pub fn new<'a>(secrets: impl IntoIterator<Item = &'a str>) -> Self {
+        let known = secrets.into_iter().map(str::trim).filter(|secret| secret.len() >= SHORTEST_SECRET);
+        Self { known: known.map(str::to_owned).collect() }
+    }
+
+    pub fn apply(&self, text: &str) -> String {
+        let text = self.known.iter().fold(text.to_owned(), |text, secret| text.replace(secret, REDACTED));
+        TOKEN.replace_all(&text, REDACTED).into_owned()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn known_values_and_long_tokens_go_whole() {
+        let token = format!("ghs_12345_{}", "eyJh.bG-ci_O".repeat(44));
+        let text = format!("key=made-up-key, token {token}.");
+        assert_eq!(Redactor::new(["made-up-key\n", ""]).apply(&text), "key=[redacted], token [redacted].");
+    }
+}

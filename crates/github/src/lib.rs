@@ -1,0 +1,21 @@
+//! The one GitHub client.
+//!
+//! [`connect`] returns reading and writing as two values, so that each binary can lock the [`Writer`] inside its
+//! outward gate. There is no call here that merges, approves or moves a branch.
+
+mod error;
+mod reads;
+mod transport;
+mod writes;
+
+use std::sync::Arc;
+
+pub use error::Error;
+pub use reads::{Artifact, GitHub};
+pub use transport::{Credentials, Retries};
+pub use writes::{Dispatched, NewPull, Status, Writer};
+
+pub fn connect(api_url: &str, credentials: Credentials, retries: Retries) -> Result<(GitHub, Writer), Error> {
+    let transport = Arc::new(transport::Transport::new(api_url, credentials, retries)?);
+    Ok((GitHub(transport.clone()), Writer(transport)))
+}
