@@ -13,6 +13,7 @@ pub mod names;
 pub mod outcome;
 pub mod plan;
 pub mod policy;
+pub mod progress;
 pub mod review;
 mod sections;
 pub mod state;

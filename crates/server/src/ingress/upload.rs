@@ -64,9 +64,9 @@ impl Upload<'_> {
     /// Charged as bytes arrive, since claiming a length costs a sender nothing.
     fn append(&mut self, chunk: &[u8]) -> Result<(), UploadError> {
         let ceiling = match self.bytes.len() + chunk.len() {
-            ..=USUAL_BODY_BYTES => BUDGET_BYTES,
-            ..=MAX_BODY_BYTES => BUDGET_BYTES - KEPT_FOR_USUAL_BODIES,
-            _ => return Err(UploadError::TooLarge),
+            size if size > MAX_BODY_BYTES => return Err(UploadError::TooLarge),
+            size if size > USUAL_BODY_BYTES => BUDGET_BYTES - KEPT_FOR_USUAL_BODIES,
+            _ => BUDGET_BYTES,
         };
         let charge = |used: usize| Some(used + chunk.len()).filter(|total| *total <= ceiling);
         self.budget.used.fetch_update(Relaxed, Relaxed, charge).map_err(|_| UploadError::Busy)?;

@@ -1,0 +1,137 @@
+//! What the stages of a run have found, and the outcome that follows from it.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    gates::Finding,
+    guards::{self, Violation},
+    labels::TaskType,
+    outcome::{CheckResult, Conclusion, Outcome, Usage, failed_checks},
+    plan::Plan,
+    review::{Review, Verdict},
+};
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Progress {
+    pub gates: Vec<Finding>,
+    pub plan: Option<Plan>,
+    /// The generator's account of its change, once it has finished.
+    pub summary: Option<String>,
+    /// The latest results. Once `checked_tree` is set, they are from a clean copy of that tree.
+    pub checks: Vec<CheckResult>,
+    pub checked_tree: Option<String>,
+    /// The review, or why there is none.
+    pub review: Option<Result<Review, String>>,
+    pub usage: Usage,
+    pub stop: Option<Stop>,
+}
+
+/// Why a run ends without a change to publish.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Stop {
+    Unauthorised { finding: Finding, lost_to: Option<u64> },
+    NoChange(String),
+    NeedsInformation(String),
+    Violations(Vec<Violation>),
+    Failed(String),
+}
+
+impl Progress {
+    /// The review as it is published, whatever the model said of failing checks.
+    fn final_review(&self) -> Option<Result<Review, &str>> {
+        let review = self.review.as_ref()?.as_ref().map_err(String::as_str);
+        Some(review.map(|review| review.clone().overruled_by(&failed_checks(&self.checks))))
+    }
+
+    pub fn review_text(&self) -> Option<String> {
+        Some(match self.final_review()? {
+            Ok(review) => review.to_string(),
+            Err(problem) => format!("## Verdict\n\nNone, because this change could not be reviewed: {problem}\n"),
+        })
+    }
+
+    /// `task` is missing if the run never got as far as its brief.
+    pub fn outcome(&self, task: Option<TaskType>) -> Outcome {
+        let mut outcome = match &self.stop {
+            Some(stop) => stopped(stop),
+            None if task == Some(TaskType::Plan) && self.plan.is_some() => {
+                Outcome::new(Conclusion::Ready, "The plan is written.")
+            }
+            None if self.checked_tree.is_some() => self.evaluated(),
+            None => {
+                let job = match (&self.plan, &self.summary) {
+                    (None, _) => "plan",
+                    (_, None) => "implement",
+                    _ => "evaluate",
+                };
+                stopped(&Stop::Failed(format!("the `{job}` job was cancelled, timed out or could not start")))
+            }
+        };
+        outcome.verdict = self.final_review().and_then(Result::ok).map(|review| review.verdict);
+        (outcome.checks, outcome.usage, outcome.gates) = (self.checks.clone(), self.usage.clone(), self.gates.clone());
+        outcome
+    }
+
+    fn evaluated(&self) -> Outcome {
+        let failed = failed_checks(&self.checks);
+        let checks = match failed.as_slice() {
+            _ if self.checks.is_empty() => "No checks are configured, so nothing was checked.".to_owned(),
+            [] => "The checks passed.".to_owned(),
+            failed => format!("These checks did not pass: {}.", failed.join(", ")),
+        };
+        let (result, review) = match self.final_review().unwrap_or(Err("the evaluator did not finish")) {
+            Ok(review) => match review.verdict {
+                Verdict::Pass => (Conclusion::Ready, "The review passed.".to_owned()),
+                Verdict::NeedsChanges => (Conclusion::Draft, "The review asks for changes.".to_owned()),
+                Verdict::Blocked => (Conclusion::Draft, "The review blocked this change.".to_owned()),
+            },
+            Err(problem) => (Conclusion::Draft, format!("The change could not be reviewed: {problem}")),
+        };
+        Outcome::new(result, format!("{checks} {review}"))
+    }
+}
+
+fn stopped(stop: &Stop) -> Outcome {
+    match stop {
+        Stop::Unauthorised { finding, lost_to } => {
+            Outcome { lost_to: *lost_to, ..Outcome::new(Conclusion::Refused, finding.explain()) }
+        }
+        Stop::NoChange(reason) => Outcome::new(Conclusion::NoChange, format!("Nothing to change.\n\n{reason}")),
+        Stop::NeedsInformation(questions) => Outcome {
+            questions: Some(questions.clone()),
+            ..Outcome::new(Conclusion::NoChange, format!("More information is needed.\n\n{questions}"))
+        },
+        Stop::Violations(violations) => Outcome {
+            violations: violations.clone(),
+            ..Outcome::new(Conclusion::Refused, format!("The patch is refused: {}.", guards::describe(violations)))
+        },
+        Stop::Failed(error) => Outcome::new(Conclusion::Failed, format!("The run failed: {error}")),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{outcome::CheckStatus, review};
+
+    #[test]
+    fn only_a_pass_with_passing_checks_on_a_clean_tree_is_ready() {
+        for answer in [Some("PASS"), Some("NEEDS_CHANGES"), Some("BLOCKED"), Some("maybe"), None] {
+            for status in [CheckStatus::Passed, CheckStatus::Failed, CheckStatus::TimedOut] {
+                for checked_tree in [Some("tree".to_owned()), None] {
+                    let expected = answer == Some("PASS") && status == CheckStatus::Passed && checked_tree.is_some();
+                    let progress = Progress {
+                        review: answer.map(|answer| review::parse(&format!("## Verdict\n{answer}"))),
+                        checks: vec![CheckResult { name: "test".into(), status, seconds: 0.0, output: String::new() }],
+                        checked_tree,
+                        ..Progress::default()
+                    };
+                    let outcome = progress.outcome(Some(TaskType::Feature));
+                    assert_eq!(outcome.result == Conclusion::Ready, expected, "{progress:?}");
+                    assert!(status == CheckStatus::Passed || outcome.verdict != Some(Verdict::Pass));
+                }
+            }
+        }
+    }
+}

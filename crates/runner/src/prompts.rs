@@ -1,0 +1,121 @@
+//! What each role is told.
+
+use std::fmt::Write;
+
+use anyhow::Result;
+use labelwright_core::{
+    guards::{self, Violation},
+    labels::TaskType,
+    outcome::{CheckResult, CheckStatus},
+    plan::Plan,
+    policy::Role,
+    text::{code, excerpt, fenced},
+};
+
+use crate::stages::Bench;
+
+const FILE_LIST_BYTES: usize = 24_000;
+const PLANNED_FILES_BYTES: usize = 120_000;
+const DIFF_BYTES: usize = 240_000;
+
+pub fn instructions(role: Role) -> &'static str {
+    match role {
+        Role::Planner => include_str!("../prompts/planner.md"),
+        Role::Generator => include_str!("../prompts/generator.md"),
+        Role::Evaluator => include_str!("../prompts/evaluator.md"),
+    }
+}
+
+pub fn planner(bench: &Bench) -> Result<String> {
+    let position = &bench.assignment.position;
+    let files = excerpt(&bench.git.files(&position.start)?.join("\n"), FILE_LIST_BYTES);
+    let mut prompt = format!("{}\n# Files in the repository\n{}\n", request(bench), fenced("text", &files));
+    let earlier = bench.git.readable_diff(&position.fork_point, &position.start)?;
+    if !earlier.is_empty() {
+        let diff = fenced("diff", &excerpt(&earlier, DIFF_BYTES));
+        write!(
+            prompt,
+            "\n# Earlier work on this request, already in the tree\nBuild on it, and keep what people added.\n{diff}\n"
+        )?;
+    }
+    Ok(prompt)
+}
+
+/// Holds the plan's files, which saves the request that reading them would cost.
+pub fn generator(bench: &Bench, plan: &Plan) -> Result<String> {
+    let mut prompt = format!("{}\n{plan}", request(bench));
+    let mut room = PLANNED_FILES_BYTES;
+    for path in plan.files().into_iter().take(guards::MAX_FILES) {
+        let content = bench.git.file(&bench.assignment.position.start, path)?;
+        if let Some(text) = content.and_then(|bytes| String::from_utf8(bytes).ok()).filter(|text| text.len() <= room) {
+            room -= text.len();
+            write!(prompt, "\n# The file {} as it is now\n{}\n", code(path), fenced("", &text))?;
+        }
+    }
+    Ok(prompt)
+}
+
+pub fn evaluator(bench: &Bench, plan: &Plan, tree: &str, checks: &[CheckResult]) -> Result<String> {
+    let diff = bench.git.readable_diff(&bench.assignment.position.fork_point, tree)?;
+    let mut prompt = format!("{}\n{plan}\n# Diff\n{}\n", request(bench), fenced("diff", &excerpt(&diff, DIFF_BYTES)));
+    if diff.len() > DIFF_BYTES {
+        let paths = bench.git.changed_paths(&bench.assignment.position.fork_point, tree)?.join("\n");
+        write!(prompt, "The diff was cut. Read what you missed of these files:\n{}\n", fenced("text", &paths))?;
+    }
+    Ok(format!("{prompt}\n# Check results\n{}", check_results(checks)))
+}
+
+pub fn mend(problem: &str) -> String {
+    format!(
+        "Your answer could not be used: {problem}. Give the whole answer again, with exactly the headings asked for."
+    )
+}
+
+pub fn repair_checks(checks: &[CheckResult]) -> String {
+    format!("Not every check passed. Mend the cause, without weakening a test or a check.\n\n{}", check_results(checks))
+}
+
+pub fn repair_violations(violations: &[Violation]) -> String {
+    let problems = guards::describe(violations);
+    format!(
+        "The patch would be refused: {problems}. Undo that part, and say in your summary what a person must do instead."
+    )
+}
+
+fn request(bench: &Bench) -> String {
+    let brief = &bench.assignment.brief;
+    let mut lines = vec![
+        match brief.task.value {
+            TaskType::Feature => "Build what is asked, with tests.",
+            TaskType::Bugfix => "Fix the cause of the bug, and add a test that fails without the fix.",
+            TaskType::Test => "Add or improve tests, and leave the code under test as it is.",
+            TaskType::Docs => "Change documentation only.",
+            TaskType::Plan => "Only the plan is wanted. A person will read it before anything is built.",
+        }
+        .to_owned(),
+    ];
+    for area in &brief.areas {
+        lines.extend(
+            bench
+                .policy
+                .area(area)
+                .map(|paths| format!("The area {area} is {}. Stay within the request's areas.", paths.join(", "))),
+        );
+    }
+    for check in &bench.policy.checks {
+        let purpose = if check.tests { ", which runs the tests," } else { "" };
+        lines.push(format!("The check {}{purpose} is {}.", code(&check.name), code(&check.run)));
+    }
+    format!("{brief}\n# Rules for this task\n- {}\n", lines.join("\n- "))
+}
+
+fn check_results(checks: &[CheckResult]) -> String {
+    let describe = |check: &CheckResult| match check.status {
+        CheckStatus::Passed => format!("{}: passed\n", code(&check.name)),
+        status => format!("{}: {status}\n{}\n", code(&check.name), fenced("text", &check.output)),
+    };
+    match checks {
+        [] => "No checks are configured, so nothing was run.\n".to_owned(),
+        _ => checks.iter().map(describe).collect(),
+    }
+}

@@ -1,0 +1,41 @@
+//! The patch meets a clean tree, the checks run again, and the evaluator reviews it.
+
+use anyhow::{Context, Result};
+use labelwright_core::{policy::Role, progress::Stop, review};
+
+use super::Bench;
+use crate::{checks, engine::Agent, journal::Journal, log::say, prompts, workspace::Workspace};
+
+pub async fn run(bench: &Bench, journal: &mut Journal) -> Result<Option<Stop>> {
+    let plan = journal.progress().plan.clone().context("the `plan` job handed over no plan")?;
+    let start = &bench.assignment.position.start;
+    let tree = bench.git.apply(start, &journal.patch())?;
+    let violations = bench.violations(&tree, journal)?;
+    if !violations.is_empty() {
+        return Ok(Some(Stop::Violations(violations)));
+    }
+
+    let results = {
+        let mut workspace = Workspace::new(&bench.git, start)?;
+        checks::set_up(bench, &mut workspace).await?;
+        workspace.check_out(&tree)?;
+        checks::run(bench, &workspace, &tree).await?
+    };
+    let prompt = prompts::evaluator(bench, &plan, &tree, &results)?;
+    (journal.progress().checks, journal.progress().checked_tree) = (results, Some(tree.clone()));
+    journal.save()?;
+
+    // The checks ran the patch's own code, which could have left things for the evaluator to find.
+    let workspace = Workspace::new(&bench.git, start)?;
+    workspace.check_out(&tree)?;
+    let review = match Agent::new(bench, Role::Evaluator, &workspace)?.ask_for(&prompt, review::parse, journal).await {
+        Ok(review) => review.map_err(|problem| format!("the evaluator twice gave an unusable review: {problem}.")),
+        Err(error) => Err(format!("{error:#}")),
+    };
+    match &review {
+        Ok(review) => say!("evaluator: {}", review.verdict),
+        Err(problem) => say!("no review: {problem}"),
+    }
+    journal.progress().review = Some(review);
+    Ok(None)
+}

@@ -1,0 +1,124 @@
+//! Plan, implement and evaluate: the same code for `try` and for the jobs in Actions.
+
+mod evaluate;
+mod implement;
+mod plan;
+
+use std::{fmt, path::PathBuf};
+
+use anyhow::{Context, Result, anyhow};
+use labelwright_core::{
+    guards::{self, Patch, Violation},
+    labels::TaskType,
+    names::POLICY_PATH,
+    policy::Policy,
+    progress::Stop,
+};
+use tokio::signal::unix::{SignalKind, signal};
+
+use crate::{
+    engine,
+    git::Git,
+    journal::{Assignment, Journal},
+    log::say,
+    sandbox::Sandbox,
+};
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Stage {
+    Plan,
+    Implement,
+    Evaluate,
+}
+
+impl fmt::Display for Stage {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Plan => "plan",
+            Self::Implement => "implement",
+            Self::Evaluate => "evaluate",
+        })
+    }
+}
+
+/// What a stage works with.
+pub struct Bench {
+    pub assignment: Assignment,
+    pub git: Git,
+    pub policy: Policy,
+    pub sandbox: Sandbox,
+}
+
+impl Bench {
+    pub async fn new(assignment: Assignment, git: Git, policy: Policy, private: &[PathBuf]) -> Result<Self> {
+        git.fetch(&[&assignment.position.start, &assignment.position.fork_point])?;
+        Ok(Self { assignment, git, policy, sandbox: Sandbox::new(private).await? })
+    }
+
+    /// Runs one stage, and returns whether another follows it.
+    pub async fn run(&self, stage: Stage, journal: &mut Journal) -> Result<bool> {
+        say!("== {stage}");
+        let stop = match stage {
+            Stage::Plan => plan::run(self, journal).await?,
+            Stage::Implement => implement::run(self, journal).await?,
+            Stage::Evaluate => evaluate::run(self, journal).await?,
+        };
+        let goes_on = stop.is_none() && stage != Stage::Evaluate && self.assignment.brief.task.value != TaskType::Plan;
+        journal.progress().stop = stop;
+        journal.save()?;
+        Ok(goes_on)
+    }
+
+    fn violations(&self, tree: &str, journal: &Journal) -> Result<Vec<Violation>> {
+        violations(&self.git, &self.assignment, &self.policy, tree, journal.patch_bytes()?)
+    }
+}
+
+/// What the guards say of the change from the assignment's start to `tree`.
+pub fn violations(
+    git: &Git,
+    assignment: &Assignment,
+    policy: &Policy,
+    tree: &str,
+    patch_bytes: u64,
+) -> Result<Vec<Violation>> {
+    let paths = git.changed_paths(&assignment.position.start, tree)?;
+    let scripts = engine::engine_scripts(git, &assignment.trusted, policy)?;
+    Ok(guards::judge(&Patch { paths: &paths, bytes: patch_bytes }, assignment.issue, &scripts))
+}
+
+/// The policy at `trusted`, a commit of the default branch.
+pub fn read_policy(git: &Git, trusted: &str) -> Result<Policy> {
+    git.fetch(&[trusted])?;
+    match git.file(trusted, POLICY_PATH)? {
+        Some(bytes) => parse_policy(bytes).with_context(|| format!("reading `{POLICY_PATH}`")),
+        None => {
+            say!("no {POLICY_PATH} is committed, so there is no setup and nothing is checked");
+            Ok(Policy::default())
+        }
+    }
+}
+
+pub fn parse_policy(bytes: Vec<u8>) -> Result<Policy> {
+    let text = String::from_utf8(bytes).map_err(|_| anyhow!("the file is not UTF-8"))?;
+    Policy::parse(&text).map_err(|problem| anyhow!("\n{}", labelwright_core::text::fenced("text", &problem)))
+}
+
+/// Turns an error into the run's reason for stopping. Returns whether another stage follows.
+pub fn settle(result: Result<bool>, journal: &mut Journal) -> Result<bool> {
+    result.or_else(|error| {
+        journal.progress().stop = Some(Stop::Failed(format!("{error:#}")));
+        journal.save().map(|()| false)
+    })
+}
+
+/// Ends `work`, and with it the sandbox, when Actions or a person cancels the run.
+pub async fn unless_cancelled<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
+    let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    tokio::select! {
+        _ = interrupt.recv() => {}
+        _ = terminate.recv() => {}
+        result = work => return result,
+    }
+    Err(anyhow!("it was cancelled or ran out of time."))
+}
