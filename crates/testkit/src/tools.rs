@@ -4,6 +4,7 @@ use std::{
     env,
     io::{self, Write},
     path::PathBuf,
+    process::Command,
 };
 
 pub fn program(name: &str) -> Option<PathBuf> {
@@ -34,4 +35,31 @@ pub fn required<T>(name: &str, found: Option<T>) -> Option<T> {
         let _ = writeln!(io::stderr(), "SKIPPED for want of {name}: {test}");
     }
     found
+}
+
+pub fn sandbox() -> Option<()> {
+    required("a working bubblewrap", has_sandbox().then_some(()))
+}
+
+pub fn has_sandbox() -> bool {
+    let probe = Command::new("bwrap").args(["--unshare-all", "--unshare-user", "--ro-bind", "/", "/", "true"]).output();
+    probe.is_ok_and(|probe| probe.status.success())
+}
+
+/// One of the workspace's binaries, with an empty environment apart from what finds programs and toolchains.
+pub fn binary(name: &str) -> Command {
+    let mut command = Command::new(binary_path(name));
+    let inherited = ["PATH", "HOME", "RUSTUP_HOME", "RUSTUP_TOOLCHAIN"];
+    command.env_clear().envs(env::vars_os().filter(|(name, _)| inherited.iter().any(|known| name == known)));
+    command
+}
+
+pub fn binary_path(name: &str) -> PathBuf {
+    let this = env::current_exe().unwrap();
+    let found = this.ancestors().skip(1).take(2).map(|folder| folder.join(name)).find(|path| path.is_file());
+    found.unwrap_or_else(|| panic!("{name} is not built; run `cargo build --workspace`"))
+}
+
+pub fn signal(child: &std::process::Child, name: &str) {
+    assert!(Command::new("sh").args(["-c", &format!("kill -{name} {}", child.id())]).status().unwrap().success());
 }
