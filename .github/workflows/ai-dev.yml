@@ -187,11 +187,15 @@ jobs:
           curl --fail --silent --show-error --location --retry 3 --output "$RUNNER_TEMP/labelwright-runner" "$LABELWRIGHT_RUNNER_URL"
           echo "$LABELWRIGHT_RUNNER_SHA256  $RUNNER_TEMP/labelwright-runner" | sha256sum --check --quiet
           chmod +x "$RUNNER_TEMP/labelwright-runner"
+      # From the last job that left one. Without any, the runner still tells the issue.
       - uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
-        if: needs.evaluate.outputs.artifact || needs.implement.outputs.artifact || needs.plan.outputs.artifact
+        if: needs.plan.outputs.artifact
         continue-on-error: true
         with:
-          artifact-ids: ${{ needs.evaluate.outputs.artifact || needs.implement.outputs.artifact || needs.plan.outputs.artifact }}
+          artifact-ids: >-
+            ${{ needs.evaluate.result != 'skipped' && needs.evaluate.outputs.artifact
+            || needs.implement.result != 'skipped' && needs.implement.outputs.artifact
+            || needs.plan.outputs.artifact }}
           merge-multiple: true
           path: labelwright
       - name: Publish

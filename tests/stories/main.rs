@@ -1,1 +1,17 @@
+//! Stories: the real binaries between the fake GitHub and a scripted model.
+//!
+//! A test named `invariant_N_...` keeps that invariant of docs/architecture.md. One named `bN_...` repeats a fault
+//! that other bots have had; docs/testing.md lists them.
 
+mod agents;
+mod authority;
+mod branches;
+mod dispatch;
+mod gates;
+mod kit;
+mod local;
+mod outcomes;
+mod publishing;
+mod receiver;
+mod sandbox;
+mod workflow;

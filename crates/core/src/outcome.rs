@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, fmt};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{gates::Finding, guards::Violation, review::Verdict};
+use crate::{gates::Finding, guards::Violation, review::Verdict, text::excerpt};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -46,6 +46,8 @@ pub struct Outcome {
     /// What the planner needs to know before it can plan.
     pub questions: Option<String>,
     pub pull_request: Option<PullRef>,
+    /// The address of the comment in which `publish` gave the whole reason.
+    pub explanation: Option<String>,
     /// The earlier run that has this request.
     pub lost_to: Option<u64>,
     #[serde(default)]
@@ -67,10 +69,20 @@ impl Outcome {
             usage: Usage::default(),
             questions: None,
             pull_request: None,
+            explanation: None,
             lost_to: None,
             gates: Vec::new(),
             writes: Vec::new(),
         }
+    }
+
+    /// The reason for the status comment, which need not repeat what `publish` has posted.
+    pub fn summary(&self) -> String {
+        let Some(url) = &self.explanation else {
+            return excerpt(&self.reason, 4_000);
+        };
+        let first_paragraph = self.reason.split("\n\n").next().unwrap_or_default();
+        format!("{} [Details and next step]({url})", excerpt(first_paragraph, 2_000))
     }
 
     /// A draft is a job done, unless the evaluator blocked it. So is leaving a request to an earlier run.

@@ -65,7 +65,7 @@ impl Progress {
                     (_, None) => "implement",
                     _ => "evaluate",
                 };
-                stopped(&Stop::Failed(format!("the `{job}` job was cancelled, timed out or could not start")))
+                stopped(&Stop::Failed(format!("the `{job}` job was cancelled, timed out or could not start.")))
             }
         };
         outcome.verdict = self.final_review().and_then(Result::ok).map(|review| review.verdict);

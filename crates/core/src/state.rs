@@ -98,7 +98,7 @@ pub enum Ending {
 
 impl From<Outcome> for Ending {
     fn from(outcome: Outcome) -> Self {
-        Self::Reported { result: outcome.result, reason: outcome.reason, pull: outcome.pull_request }
+        Self::Reported { result: outcome.result, reason: outcome.summary(), pull: outcome.pull_request }
     }
 }
 

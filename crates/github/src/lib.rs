@@ -4,6 +4,8 @@
 //! outward gate. There is no call here that merges, approves or moves a branch.
 
 mod error;
+mod exchange;
+mod identity;
 mod reads;
 mod transport;
 mod writes;
@@ -11,8 +13,9 @@ mod writes;
 use std::sync::Arc;
 
 pub use error::Error;
+pub use identity::Credentials;
 pub use reads::{Artifact, GitHub};
-pub use transport::{Credentials, Retries};
+pub use transport::Retries;
 pub use writes::{Dispatched, NewPull, Status, Writer};
 
 pub fn connect(api_url: &str, credentials: Credentials, retries: Retries) -> Result<(GitHub, Writer), Error> {

@@ -43,6 +43,16 @@ pub struct Started {
     pub child: Child,
 }
 
+impl Started {
+    /// Whether the agent has made this file in its copy of the tree.
+    pub fn has_written(&self, file: &str) -> bool {
+        fs::read_dir(self.folder.path().join("tmp"))
+            .unwrap()
+            .flatten()
+            .any(|entry| entry.path().join("tree").join(file).exists())
+    }
+}
+
 const WORK: [&str; 3] = ["plan", "implement", "evaluate"];
 
 impl Execution {
@@ -92,7 +102,7 @@ impl Execution {
         let path = |name| folder.path().join(name);
         let inputs = self.github.state().run(self.run).inputs.clone();
         fs::write(path("event.json"), json!({"inputs": inputs}).to_string()).unwrap();
-        fs::create_dir(path("labelwright")).unwrap();
+        ["labelwright", "tmp"].into_iter().for_each(|name| fs::create_dir(path(name)).unwrap());
         if let Some(previous) =
             WORK.iter().take_while(|job| **job != name).filter_map(|job| self.finished.get(job)).last()
         {
@@ -109,7 +119,7 @@ impl Execution {
         }
 
         let mut runner = tools::binary("labelwright-runner");
-        runner.args([name, "--dir", "labelwright"]).current_dir(&folder);
+        runner.args([name, "--dir", "labelwright"]).current_dir(&folder).env("TMPDIR", path("tmp"));
         runner.env("GITHUB_TOKEN", self.github.state().issue_token(ACTIONS_BOT, self.workflow.permissions(name)));
         runner.env("GITHUB_REPOSITORY", REPOSITORY).env("GITHUB_RUN_ID", self.run.to_string());
         runner.env("GITHUB_API_URL", &self.github.url).env("GITHUB_SERVER_URL", &self.github.url);

@@ -43,7 +43,7 @@ fn serve(listener: TcpListener, router: Router) {
 /// Waits for `probe` to find something. The deadline only ends a test that has already failed.
 #[track_caller]
 pub fn eventually<T>(what: &str, mut probe: impl FnMut() -> Option<T>) -> T {
-    let deadline = Instant::now() + Duration::from_secs(120);
+    let deadline = Instant::now() + Duration::from_secs(90);
     loop {
         if let Some(found) = probe() {
             return found;
@@ -51,4 +51,21 @@ pub fn eventually<T>(what: &str, mut probe: impl FnMut() -> Option<T>) -> T {
         assert!(Instant::now() < deadline, "gave up waiting for {what}");
         thread::sleep(Duration::from_millis(20));
     }
+}
+
+/// Fails unless the text holds every one of the parts.
+#[macro_export]
+macro_rules! assert_has {
+    ($text:expr, $($part:expr),+ $(,)?) => {{
+        let text = $text.to_string();
+        $(assert!(text.contains(&$part.to_string()), "expected {:?} in:\n{text}", $part);)+
+    }};
+}
+
+#[macro_export]
+macro_rules! assert_lacks {
+    ($text:expr, $($part:expr),+ $(,)?) => {{
+        let text = $text.to_string();
+        $(assert!(!text.contains(&$part.to_string()), "did not expect {:?} in:\n{text}", $part);)+
+    }};
 }

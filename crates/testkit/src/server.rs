@@ -122,14 +122,10 @@ impl Server {
     /// Waits until only the passing of time or another delivery could give the server anything to do.
     #[track_caller]
     pub fn settle(&self) {
-        eventually("the server to settle", || {
-            let now = jiff::Timestamp::now().as_millisecond();
-            let busy = format!(
-                "SELECT subject FROM job WHERE kind <> 'request' OR lease <> 0 OR failures > 0 OR due <= {now}
-                 UNION SELECT id FROM request WHERE phase = 'sent'"
-            );
-            self.query(&busy).is_empty().then_some(())
-        });
+        const BUSY: &str = "SELECT subject FROM job
+            WHERE kind <> 'request' OR lease <> 0 OR failures > 0 OR due <= unixepoch('subsec') * 1000 + 50
+            UNION SELECT id FROM request WHERE phase = 'sent'";
+        eventually("the server to settle", || self.query(BUSY).is_empty().then_some(()));
     }
 
     /// One text column of the server's database.

@@ -40,8 +40,12 @@ pub enum Text {
 /// Records the gates' answers in `progress`. After a refusal that holds the stop, and nothing is returned.
 pub async fn authorise(job: &Job, github: &GitHub, text: Text, progress: &mut Progress) -> Result<Option<Authorised>> {
     let (findings, decision) = decide(job, github, text).await.context("authorising the request")?;
+    let passed: Vec<_> =
+        findings.iter().filter(|finding| finding.passed).map(|finding| finding.gate.to_string()).collect();
+    if !passed.is_empty() {
+        say!("gates passed: {}", passed.join(", "));
+    }
     for finding in findings {
-        say!("gate {}: {}, {}", finding.gate, if finding.passed { "passed" } else { "refused" }, finding.reason);
         progress.gates.retain(|earlier| earlier.gate != finding.gate);
         progress.gates.push(finding);
     }

@@ -74,7 +74,7 @@ async fn publish(job: &Job, journal: &mut Journal) -> Result<Outcome> {
         let has_patch = journal.patch_bytes().is_ok_and(|bytes| bytes > 0);
         let comment = text::explanation(job, &outcome, has_patch);
         match publisher.outward.comment(authorised.issue(), "outcome", &comment).await {
-            Ok(url) => outcome.reason = text::short_reason(&outcome, &url),
+            Ok(url) => outcome.explanation = Some(url),
             Err(error) => say!("the issue could not be told: {error:#}"),
         }
     }

@@ -113,12 +113,6 @@ pub fn explanation(job: &Job, outcome: &Outcome, has_patch: bool) -> String {
     format!("{reason}\n\n---\n\n{next_step}{kept} [Run]({})", job.run_url())
 }
 
-/// The reason's first paragraph, for the status comment to show beside a link to the rest.
-pub fn short_reason(outcome: &Outcome, explanation_url: &str) -> String {
-    let first = outcome.reason.split("\n\n").next().unwrap_or_default().split("\n```").next().unwrap_or_default();
-    format!("{} [Details and next step]({explanation_url})", excerpt(first.trim_end(), 2_000))
-}
-
 pub fn not_opened(job: &Job, base: &str, branch: &str, error: &str, forbidden: bool) -> String {
     let escaped = |name: &str| {
         name.split('/')

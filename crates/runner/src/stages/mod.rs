@@ -13,6 +13,7 @@ use labelwright_core::{
     names::POLICY_PATH,
     policy::Policy,
     progress::Stop,
+    text::fenced,
 };
 use tokio::signal::unix::{SignalKind, signal};
 
@@ -101,7 +102,7 @@ pub fn read_policy(git: &Git, trusted: &str) -> Result<Policy> {
 
 pub fn parse_policy(bytes: Vec<u8>) -> Result<Policy> {
     let text = String::from_utf8(bytes).map_err(|_| anyhow!("the file is not UTF-8"))?;
-    Policy::parse(&text).map_err(|problem| anyhow!("\n{}", labelwright_core::text::fenced("text", &problem)))
+    Policy::parse(&text).map_err(|problem| anyhow!("it is not valid.\n\n{}", fenced("text", &problem)))
 }
 
 /// Turns an error into the run's reason for stopping. Returns whether another stage follows.

@@ -33,11 +33,13 @@ pub async fn advance(services: &Services, job: &Job) -> Result<Option<i64>> {
         }
         State::Ended { run: None, .. } => return Ok(None),
     };
+    // A run that was not being followed may have ended already.
+    let is_new_run = matches!(&news, Some(News::RunSeen(run)) if Some(run) != request.state.run());
     match news {
         Some(news) => services.store.record(job, &mut request, news, now()).await?,
         None => start(services, job, &mut request).await?,
     }
-    Ok(request.state.next_look(now()))
+    Ok(request.state.next_look(now()).map(|due| if is_new_run { now() } else { due }))
 }
 
 /// The earlier request that this one only repeats. GitHub is asked in the rare case that there may be one.

@@ -218,9 +218,9 @@ impl State {
     pub(super) fn installation_json(&self) -> Value {
         let mut json = json!({
             "id": 1, "app_id": super::APP_ID, "app_slug": "labelwright", "target_id": 99, "target_type": "Organization",
-            "repository_selection": "selected", "events": [], "account": self.user_json("acme"), "permissions": {},
+            "repository_selection": "selected", "events": [], "permissions": {},
         });
-        fill(&mut json, "single_file_name suspended_by suspended_at", Value::Null);
+        fill(&mut json, "account single_file_name suspended_by suspended_at", Value::Null);
         fill(&mut json, "created_at updated_at", json!(LONG_AGO));
         links(&mut json, &self.url, "access_tokens html repositories");
         json
