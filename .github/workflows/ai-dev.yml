@@ -5,7 +5,7 @@
 name: Labelwright
 
 # The server and the runner find a request's runs by the id that ends this title.
-run-name: "Labelwright for issue ${{ inputs.issue_number }}, ${{ fromJSON(inputs.request || '{}').id || 'by hand' }}"
+run-name: "Labelwright for #${{ inputs.issue_number }}, ${{ fromJSON(inputs.request || '{}').id || 'by hand' }}"
 
 on:
   workflow_dispatch:
@@ -41,10 +41,10 @@ jobs:
     runs-on: ubuntu-24.04
     timeout-minutes: 30
     permissions:
-      actions: read # to rule out an earlier run of the same request
+      actions: read # to find earlier runs, their saved work, and CI logs
       contents: read
-      issues: read # to find the label and who added it
-      pull-requests: read # to tell whether the work branch was merged
+      issues: read # to find the label or the command, and who gave it
+      pull-requests: read # to read the pull request and its feedback
     outputs:
       artifact: ${{ steps.upload.outputs.artifact-id }}
       proceed: ${{ steps.work.outputs.proceed }}
@@ -202,6 +202,16 @@ jobs:
         env:
           GITHUB_TOKEN: ${{ github.token }}
         run: exec "$RUNNER_TEMP/labelwright-runner" publish --dir labelwright
+      # What a later run goes on from.
+      - uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
+        if: always()
+        with:
+          name: labelwright-work-${{ github.run_attempt }}
+          path: labelwright
+          include-hidden-files: true
+          if-no-files-found: error
+          retention-days: 30
+      # What the server reads. It is apart, so that it stays small.
       - uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
         if: always()
         with:

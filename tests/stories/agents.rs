@@ -192,3 +192,35 @@ fn the_command_engine_gets_the_prompt_and_its_role_and_needs_no_key() {
     project.repository.commit(&[("tools/agent.sh", &script.replace("echo Done.", "echo 'exit 0' > tools/agent.sh"))]);
     assert_eq!(project.try_fix().outcome["violations"], json!([{"rule": "protected_path", "path": "tools/agent.sh"}]));
 }
+
+#[test]
+fn silence_or_a_mere_announcement_is_not_nothing_to_change() {
+    let Some(project) = Project::new(&[]) else { return };
+    project.model.queue(Role::Planner, [Reply::text("")]);
+    project.model.queue(Role::Generator, [Reply::text("I will now edit sum.sh.")]);
+    assert_eq!(project.try_fix().outcome["result"], "ready");
+    project.model.always(Role::Generator, Reply::text(""));
+    assert_has!(project.try_fix().outcome["reason"], "The run failed", "twice sent an empty reply");
+}
+
+#[test]
+fn a_model_that_this_key_may_not_use_is_skipped() {
+    let Some(project) = Project::new(&[]) else { return };
+    project.model.queue(Role::Planner, [Reply::error(403, "You do not have access to this model.")]);
+    assert!(project.try_fix().succeeded);
+}
+
+#[test]
+fn a_write_to_an_ignored_path_is_pointed_out_and_one_to_a_file_from_setup_is_kept() {
+    let policy = format!("setup = ['echo old > lock; touch untouched']\n{}", sample::POLICY);
+    let Some(project) = Project::new(&[(".gitignore", "*.log\n"), (sample::POLICY_PATH, &policy)]) else { return };
+    let write = |path: &str| ("write_file", json!({"path": path, "content": "new\n"}));
+    project.model.queue(
+        Role::Generator,
+        [Reply::Calls(vec![write("case.log"), write("lock"), ("finish", json!({"summary": ""}))])],
+    );
+    let tried = project.try_fix();
+    assert_has!(last_prompt(&project, Role::Generator), "git ignores it");
+    assert_has!(tried.patch, "b/lock");
+    assert_lacks!(tried.patch, "untouched");
+}

@@ -58,7 +58,7 @@ fn invariant_5_approved_text_is_frozen() {
     world.github.state().retitle(retitled, "Something else", ADMIN);
     assert_stopped(&world, &mut first, "frozen", "body was edited");
     assert_stopped(&world, &mut second, "frozen", "title was edited");
-    assert_has!(world.status(edited), "Refused", "body was edited", "remove `ai:ready` and add it again");
+    assert_has!(world.status(edited), "Refused", "body was edited", "add `ai:ready` anew");
 
     assert_eq!(world.run(edited).outcome()["result"], "ready");
     assert_has!(world.model.requests()[0].text(), "Do something else.");
@@ -162,7 +162,7 @@ fn a_maintainer_may_run_the_workflow_by_hand() {
         prompt,
         sample::BODY,
         "\nbugfix\n",
-        "## Instruction (source: the maintainer who ran the workflow)",
+        "## Instruction (source: the maintainer maintainer)",
         "Mind negative"
     );
 }

@@ -52,7 +52,7 @@ fn b19_after_a_closed_pull_request_the_branch_goes_on_and_after_a_merged_one_the
     let Some(world) = World::with_runner(&[]) else { return };
     let (issue, repository) = (world.open_issue(), &world.github.repository);
     world.run(issue);
-    world.github.state().close_pull(2, MAINTAINER);
+    world.github.state().close_by(2, MAINTAINER);
     add_file(&world, "second.txt");
     assert_eq!(world.run(issue).outcome()["pull_request"]["number"], 3);
     assert_eq!(repository.changed_files("main", BRANCH)[2..], ["second.txt", "sum.sh"]);
@@ -69,13 +69,13 @@ fn b19_after_a_closed_pull_request_the_branch_goes_on_and_after_a_merged_one_the
 #[test]
 fn b19_a_commit_pushed_during_the_run_is_never_overwritten() {
     let Some(world) = World::with_runner(&[]) else { return };
-    let issue = world.open_issue();
-    let mut execution = world.request(issue);
+    let mut execution = world.request(world.open_issue());
     execution.work();
     let theirs = world.github.repository.push(BRANCH, &[("by-hand.txt", "mine")]);
-    assert_eq!(world.finish(execution).outcome()["result"], "failed");
-    assert_eq!(world.github.repository.head(BRANCH), Some(theirs));
-    assert_has!(world.comments(issue)[1], "`ai/issue-1` changed during the run", "`patch.diff`");
+    let continuation = world.run_started_by(|| world.deliver(&execution.publish()));
+    assert_eq!(world.github.repository.head(BRANCH), Some(theirs.clone()));
+    assert_eq!(world.finish(continuation).outcome()["result"], "ready");
+    assert!(is_ancestor(&world, &theirs));
 }
 
 #[test]
@@ -122,7 +122,7 @@ fn a_persons_pull_request_gets_no_trace_no_draft_change_and_no_failing_patch() {
     world.model.always(Role::Generator, Reply::shell_and_finish("echo 'echo 0' > sum.sh"));
     world.run(issue);
     assert_eq!(repository.head(BRANCH), head);
-    assert_has!(world.comments(issue).last().unwrap(), "checks fail with this patch", "`patch.diff`");
+    assert_has!(world.comments(issue).last().unwrap(), "checks newly fail", "`patch.diff`");
 }
 
 #[test]

@@ -171,7 +171,7 @@ fn a_label_added_again_during_a_run_waits_for_it_and_is_not_lost() {
     let first = world.request(issue).run;
     world.github.state().unlabel(issue, "ai:ready", MAINTAINER);
     world.deliver(&world.ready(issue));
-    assert_has!(world.status(issue), "An earlier run for this issue");
+    assert_has!(world.status(issue), "An earlier request for this branch");
     cancel(&world, first);
     assert_has!(world.status(issue), "Working", world.runs()[1]);
 }

@@ -5,6 +5,7 @@ use std::{collections::BTreeSet, process::Command};
 use labelwright_testkit::{
     assert_has,
     conformance::Description,
+    github::MAINTAINER,
     model::{self, Reply, Role},
     sample, tools,
     world::World,
@@ -45,6 +46,11 @@ fn every_graphql_operation_fits_githubs_schema() {
         world.model.queue(Role::Evaluator, [Reply::Text(sample::review(verdict, "None."))]);
         world.run(issue);
     }
+    world.github.state().max_page_size = 1;
+    let first = world.github.state().add_inline(2, MAINTAINER, "sum.sh", (1, 1), "One.").id;
+    world.github.state().add_reply(first, MAINTAINER, "Two.");
+    let review = world.github.state().add_review(2, MAINTAINER, "/ai-plan");
+    world.run_started_by(|| _ = world.announce(&review)).job("plan");
     let queries: BTreeSet<_> = world
         .github
         .state()
@@ -56,7 +62,7 @@ fn every_graphql_operation_fits_githubs_schema() {
         let output = Command::new(&node).args(["-e", VALIDATE]).args([&library, &schema]).arg(query).output().unwrap();
         String::from_utf8([output.stdout, output.stderr].concat()).unwrap().trim().to_owned()
     };
-    assert_eq!(queries.iter().map(|query| problems(query)).collect::<Vec<_>>(), [""; 3]);
+    assert_eq!(queries.iter().map(|query| problems(query)).collect::<Vec<_>>(), [""; 9]);
     assert_has!(problems("{ viewer { nickname } }"), "Cannot query field");
 }
 

@@ -169,3 +169,33 @@ fn a_shallow_clone_with_a_submodule_and_crlf_files_gives_a_patch_of_only_the_edi
     assert!(project.try_fix().succeeded);
     assert_eq!(project.repository.git(&["apply", "--numstat", "../out/patch.diff"]), "1\t1\ta.bat\n1\t1\tsum.sh");
 }
+
+#[test]
+fn a_file_whose_line_ends_disagree_with_its_attributes_stays_out_of_the_patch() {
+    let Some(project) = Project::new(&[(".github/run.bat", "one\r\n")]) else { return };
+    fs::write(project.repository.0.join(".gitattributes"), "*.bat text eol=crlf\n").unwrap();
+    project.repository.git(&["add", ".gitattributes"]);
+    project.repository.git(&["commit", "-m", "Add attributes"]);
+    let tried = project.try_fix();
+    assert!(tried.succeeded);
+    assert_lacks!(tried.patch, "run.bat");
+}
+
+#[test]
+fn try_overwrites_no_file_that_is_not_its_own() {
+    let Some(project) = Project::new(&[]) else { return };
+    fs::create_dir(project.folder.path().join("out")).unwrap();
+    fs::write(project.folder.path().join("out/plan.md"), "Mine.").unwrap();
+    let output = project.command().arg(sample::BODY).output().unwrap();
+    assert_has!(String::from_utf8_lossy(&output.stderr), "plan.md is not from an earlier run");
+    assert_eq!((output.status.success(), project.output("plan.md").unwrap().as_str()), (false, "Mine."));
+}
+
+#[test]
+fn try_works_on_a_partial_and_sparse_clone() {
+    let Some(mut project) = Project::new(&[("deep/file.txt", "text")]) else { return };
+    project.repository.git(&["config", "uploadpack.allowFilter", "true"]);
+    project.repository.git(&["clone", "--no-local", "--filter=blob:none", "--sparse", ".", "../partial"]);
+    project.repository.0.set_file_name("partial");
+    assert!(project.try_fix().succeeded);
+}

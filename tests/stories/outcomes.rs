@@ -95,7 +95,7 @@ fn nothing_to_change_and_needs_information_are_green_and_open_nothing() {
     let Some(world) = World::with_runner(&[]) else { return };
     let answers = ["# No change\nIt adds already.", "# Needs information\n1. Which shell?"];
     world.model.queue(Role::Planner, answers.map(Reply::text));
-    world.model.queue(Role::Generator, [Reply::text("The plan is mistaken.")]);
+    world.model.queue(Role::Generator, [Reply::call("finish", json!({"summary": "The plan is mistaken."}))]);
     for (expected, requests) in [
         (["Nothing to change.", "It adds already."], 1),
         (["More information is needed.", "1. Which shell?"], 1),
@@ -106,7 +106,7 @@ fn nothing_to_change_and_needs_information_are_green_and_open_nothing() {
         let outcome = execution.outcome();
         assert!(execution.is_green());
         assert_eq!((&outcome["result"], &outcome["usage"]["requests"]), (&json!("no_change"), &json!(requests)));
-        assert_has!(world.comments(issue)[1], expected[0], expected[1], "add it again");
+        assert_has!(world.comments(issue)[1], expected[0], expected[1], "`/ai-retry`");
         assert_has!(world.status(issue), expected[0], "#issuecomment-");
     }
     assert_eq!(world.github.repository.git(&["for-each-ref", "--format=%(refname)"]), "refs/heads/main");
@@ -148,7 +148,7 @@ fn a_forks_branch_of_the_same_name_and_an_unmerged_pull_request_close_nothing() 
     let open = || world.github.state().open_pull(MAINTAINER, "ai/issue-1", "main", "Title", "");
     let (forks, unmerged) = (open(), open());
     world.github.state().pull(forks).from_fork = true;
-    let closed = world.github.state().close_pull(unmerged, MAINTAINER);
+    let closed = world.github.state().close_by(unmerged, MAINTAINER);
     let mut merged = world.github.state().merge(forks, MAINTAINER);
     world.deliver(&closed);
     world.deliver(&merged);
@@ -195,7 +195,7 @@ fn invariant_10_nothing_ends_in_silence_and_no_work_is_lost() {
             if signal == Some("INT") { "+late" } else { "" }
         );
         assert_has!(world.status(issue), "Failed", reason);
-        assert_has!(world.comments(issue)[1], reason, "re-run the failed jobs", "`patch.diff` in the run's artifacts");
+        assert_has!(world.comments(issue)[1], reason, "`/ai-retry`", "`patch.diff` in the run's artifacts");
     }
 
     // No job but `publish` could even start.

@@ -190,12 +190,13 @@ fn every_published_example_gets_a_2xx_and_starts_nothing() {
             if let Some(name) = delivery.payload.pointer_mut("/repository/full_name") {
                 *name = json!("acme/widget");
             }
-            assert_eq!(world.server.deliver(&delivery), 200, "{} {}", delivery.event, payload["action"]);
+            assert!(matches!(world.server.deliver(&delivery), 200 | 202), "{} {}", delivery.event, payload["action"]);
             examples.push(delivery);
         }
     }
     assert!(examples.len() > 329);
-    assert_eq!((stored(&world), world.github.state().traffic.len()), (0, 0));
+    world.server.settle();
+    assert_eq!((world.server.query("SELECT id FROM request").len(), world.github.state().traffic.len()), (0, 0));
 
     // The same example does start a run once it has what a request needs.
     let mut example = examples

@@ -148,3 +148,10 @@ fn a_failing_setup_is_named_with_its_output() {
     );
     assert!(project.model.requests_of(Role::Generator).is_empty());
 }
+
+#[test]
+fn a_program_that_setup_installs_in_the_home_folder_is_on_the_path() {
+    let policy = "setup = ['mkdir -p ~/.local/bin; cp /bin/true ~/.local/bin/installed']\n[[check]]\nname = 'test'\nrun = 'installed'";
+    let Some(project) = Project::with_policy(policy) else { return };
+    assert!(project.try_fix().succeeded);
+}

@@ -245,6 +245,6 @@ fn act_gives_a_run_the_same_title_as_the_fake_does() {
         let title = world.github.state().run(run).title.clone();
         assert_has!(act(&world, run, &probe.to_string(), None).log, format!("[{title}]"));
         world.github.state().run(run).inputs.remove("request");
-        assert_has!(act(&world, run, &probe.to_string(), None).log, "[Labelwright for issue 1, by hand]");
+        assert_has!(act(&world, run, &probe.to_string(), None).log, "[Labelwright for #1, by hand]");
     });
 }

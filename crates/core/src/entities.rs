@@ -2,8 +2,12 @@
 //!
 //! Values that GitHub may add to are strings, and accounts are optional because deleted ones arrive as null.
 
+use std::fmt;
+
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
+
+use crate::{labels, names};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Account {
@@ -41,7 +45,7 @@ pub struct Label {
     pub name: String,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Issue {
     pub number: u64,
     pub title: String,
@@ -62,6 +66,10 @@ impl Issue {
     pub fn is_closed(&self) -> bool {
         self.state.as_deref() == Some("closed")
     }
+
+    pub fn is_pull(&self) -> bool {
+        self.pull_request.is_some()
+    }
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -70,6 +78,12 @@ pub struct IssueEvent {
     pub actor: Option<Account>,
     pub created_at: Timestamp,
     pub label: Option<Label>,
+}
+
+impl IssueEvent {
+    pub(crate) fn is_of_ready(&self, kind: &str) -> bool {
+        self.event == kind && self.label.as_ref().is_some_and(|label| label.is(labels::READY))
+    }
 }
 
 /// The latest change to an issue's body.
@@ -87,6 +101,59 @@ pub struct Comment {
     pub html_url: String,
 }
 
+/// GitHub keeps three kinds of comment, each with its own ids.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Place {
+    Conversation,
+    Review,
+    Inline,
+}
+
+/// An inline thread. A conversation comment or a review summary is a thread of one.
+#[derive(Clone, Debug)]
+pub struct Thread {
+    pub place: Place,
+    pub location: Option<Location>,
+    pub resolved: bool,
+    pub remarks: Vec<Remark>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Remark {
+    pub id: u64,
+    pub author: Option<Account>,
+    pub body: String,
+    pub url: String,
+    /// When it was published. A comment in a pending review is written earlier.
+    pub at: Timestamp,
+    pub edited_at: Option<Timestamp>,
+    pub hidden: bool,
+}
+
+/// Where an inline comment is. `line` is null once the code has changed, and all lines are for a whole file.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Location {
+    pub path: String,
+    #[serde(alias = "startLine")]
+    pub start_line: Option<u64>,
+    pub line: Option<u64>,
+    #[serde(alias = "originalLine")]
+    pub original_line: Option<u64>,
+}
+
+impl fmt::Display for Location {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&crate::text::code(&self.path))?;
+        match (self.start_line, self.line, self.original_line) {
+            (Some(start), Some(end), _) if start != end => write!(f, ", lines {start} to {end}"),
+            (_, Some(line), _) => write!(f, ", line {line}"),
+            (_, None, Some(line)) => write!(f, ", line {line} of an earlier commit"),
+            (_, None, None) => Ok(()),
+        }
+    }
+}
+
 #[derive(Clone, Debug, Deserialize)]
 pub struct Run {
     pub id: u64,
@@ -98,6 +165,13 @@ pub struct Run {
     pub run_attempt: Option<u32>,
     pub created_at: Timestamp,
     pub actor: Option<Account>,
+    #[serde(default)]
+    pub event: String,
+    #[serde(default)]
+    pub path: String,
+    pub head_branch: Option<String>,
+    #[serde(default)]
+    pub head_sha: String,
 }
 
 impl Run {
@@ -122,6 +196,8 @@ pub struct PullRequest {
     pub draft: bool,
     pub merged_at: Option<Timestamp>,
     pub user: Option<Account>,
+    #[serde(default)]
+    pub labels: Vec<Label>,
     pub head: PullEnd,
     pub base: PullEnd,
 }
@@ -150,7 +226,13 @@ impl PullRequest {
         self.head.repo.is_some() && self.head.repo == self.base.repo
     }
 
-    pub fn was_opened_by_a_person(&self) -> bool {
-        !self.user.as_ref().is_some_and(Account::is_bot)
+    /// The issue whose work branch this is from.
+    pub fn issue(&self) -> Option<u64> {
+        names::issue_of_branch(&self.head.branch).filter(|_| self.is_from_same_repository())
+    }
+
+    /// Whether Labelwright opened it. Any other is treated as a person's.
+    pub fn is_ours(&self) -> bool {
+        self.issue().is_some() && self.user.as_ref().is_some_and(Account::is_bot)
     }
 }

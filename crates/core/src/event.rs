@@ -1,44 +1,25 @@
 //! Reads a verified webhook delivery and decides whether it may matter.
 
-use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use jiff::Timestamp;
+use serde::{Deserialize, de::DeserializeOwned};
 
 use crate::{
-    dispatch::{LABEL_SLACK, RequestId},
-    entities::{Account, Issue, Label, PullRequest, Repository, Run},
+    ci::Ci,
+    command,
+    entities::{Account, Issue, Label, Location, Place, PullLink, PullRequest, Repository, RepositoryId, Run},
     gates::{self, Finding, Gate},
     labels, names,
+    request_id::RequestId,
+    trigger::{Act, Cause, Said, Trigger, Withdrawal},
 };
 
 /// A delivery that must be stored and acted on.
 #[derive(Debug)]
 pub enum Event {
-    Labelled(Box<Labelled>),
+    Triggered(Vec<Trigger>),
+    Withdrawn(Withdrawal),
     RunChanged { request: RequestId },
-    Merged(Merge),
-}
-
-/// `ai:ready` was added. This is the issue as it stood then.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Labelled {
-    pub repository: Repository,
-    pub issue: Issue,
-    pub sender: Option<Account>,
-}
-
-impl Labelled {
-    pub fn request_id(&self) -> RequestId {
-        // The payload has no event id or time. Labelling an issue updates it, so this is the nearest thing.
-        RequestId { repository: self.repository.id, issue: self.issue.number, at: self.issue.updated_at.as_second() }
-    }
-
-    /// Whether `other` asks for the same thing within moments, as it does when a client adds the label twice.
-    pub fn may_be_repeated_by(&self, other: &Self) -> bool {
-        let stance = |issue: &Issue| (issue.is_closed(), labels::veto(&issue.labels));
-        (self.request_id().at - other.request_id().at).abs() <= LABEL_SLACK
-            && (&self.sender, &self.issue.title, &self.issue.body)
-                == (&other.sender, &other.issue.title, &other.issue.body)
-            && stance(&self.issue) == stance(&other.issue)
-    }
+    Merged(Merge, Withdrawal),
 }
 
 /// A pull request from an issue's work branch was merged.
@@ -90,7 +71,15 @@ pub fn screen(event: &str, json: &str, is_allowed: impl Fn(&str) -> bool) -> Res
         full_name: String,
     }
 
-    if !matches!(event, "issues" | "issue_comment" | "pull_request" | "workflow_run") {
+    let known = [
+        "issues",
+        "issue_comment",
+        "pull_request",
+        "pull_request_review",
+        "pull_request_review_comment",
+        "workflow_run",
+    ];
+    if !known.contains(&event) {
         return Ok(Screened::Irrelevant);
     }
     let Head { action, repository } = parse(json)?;
@@ -99,73 +88,168 @@ pub fn screen(event: &str, json: &str, is_allowed: impl Fn(&str) -> bool) -> Res
         return Ok(Screened::Stopped(repository));
     }
     match (event, action.as_str()) {
-        ("issues", "labeled") => labelled(json),
-        ("issue_comment", "created") => commented(json),
-        ("pull_request", "closed") => closed(json),
+        ("issues" | "pull_request", "labeled") => label_changed(json, true),
+        ("issues", "unlabeled") => label_changed(json, false),
+        ("issues", "closed") => parse::<Conversation>(json)?
+            .withdrawal(Act::Closed)
+            .map(|closed| Screened::Matters(Event::Withdrawn(closed))),
+        ("pull_request", "closed") => pull_closed(json),
+        ("issue_comment", "created") => commented(json, Place::Conversation),
+        ("pull_request_review", "submitted") => commented(json, Place::Review),
+        ("pull_request_review_comment", "created") => commented(json, Place::Inline),
         ("workflow_run", "requested" | "in_progress" | "completed") => run_changed(json),
         _ => Ok(Screened::Irrelevant),
     }
 }
 
-fn labelled(json: &str) -> Result<Screened, Malformed> {
-    #[derive(Deserialize)]
-    struct Payload {
-        label: Option<Label>,
-        repository: Repository,
-        issue: Issue,
-        sender: Option<Account>,
+/// What every delivery about an issue or a pull request has.
+#[derive(Deserialize)]
+struct Conversation {
+    repository: Repository,
+    issue: Option<Issue>,
+    /// A pull request has the fields of an issue too.
+    pull_request: Option<Issue>,
+    sender: Option<Account>,
+    label: Option<Label>,
+}
+
+impl Conversation {
+    fn issue(&self) -> Result<Issue, Malformed> {
+        let pull = self.pull_request.clone().map(|pull| Issue { pull_request: Some(PullLink {}), ..pull });
+        self.issue.clone().or(pull).ok_or_else(|| Malformed("field `issue` is missing".into()))
     }
-    let Payload { label, repository, mut issue, sender } = parse(json)?;
-    // Each added label has its own delivery. Looking at the whole list would start a run for every one.
-    let Some(label) = label.filter(|label| label.is(labels::READY)) else {
-        return Ok(Screened::Stopped(Finding::failed(Gate::Label, "the added label is not `ai:ready`")));
+
+    fn withdrawal(&self, act: Act) -> Result<Withdrawal, Malformed> {
+        let issue = self.issue()?;
+        Ok(Withdrawal { repository: self.repository.id, issue: issue.number, at: issue.updated_at.as_second(), act })
+    }
+
+    fn triggered(self, issue: Issue, cause: Cause, at: Timestamp) -> Screened {
+        let Self { repository, sender, .. } = self;
+        Screened::Matters(Event::Triggered(vec![Trigger {
+            repository,
+            issue,
+            sender,
+            cause,
+            at: at.as_second(),
+            after: None,
+        }]))
+    }
+}
+
+/// Each label has its own delivery. Looking at the whole list would start a run for every one.
+fn label_changed(json: &str, added: bool) -> Result<Screened, Malformed> {
+    let conversation: Conversation = parse(json)?;
+    let (mut issue, changed) = (conversation.issue()?, conversation.label.as_slice());
+    let act = match (added, labels::has(changed, labels::READY) && !issue.is_pull(), labels::veto(changed)) {
+        (true, true, _) => {
+            issue.labels.extend_from_slice(changed);
+            // The payload has no id or time for the event. Labelling an issue updates it, so that is the nearest thing.
+            let at = issue.updated_at;
+            return Ok(conversation.triggered(issue, Cause::Label, at));
+        }
+        (false, true, _) => Act::Unlabelled,
+        (true, _, Some(veto)) => Act::Vetoed(veto),
+        _ => {
+            return Ok(Screened::Stopped(Finding::failed(
+                Gate::Label,
+                "this change of label starts and stops nothing",
+            )));
+        }
     };
-    if !labels::has(&issue.labels, labels::READY) {
-        issue.labels.push(label);
-    }
-    Ok(Screened::Matters(Event::Labelled(Box::new(Labelled { repository, issue, sender }))))
+    Ok(Screened::Matters(Event::Withdrawn(conversation.withdrawal(act)?)))
 }
 
-fn commented(json: &str) -> Result<Screened, Malformed> {
+fn commented(json: &str, place: Place) -> Result<Screened, Malformed> {
     #[derive(Deserialize)]
     struct Payload {
-        comment: Body,
-        sender: Option<Account>,
+        comment: Option<Text>,
+        review: Option<Text>,
     }
     #[derive(Deserialize)]
-    struct Body {
+    struct Text {
+        id: u64,
+        #[serde(default)]
+        node_id: String,
         body: Option<String>,
+        #[serde(alias = "submitted_at")]
+        created_at: Option<Timestamp>,
+        #[serde(flatten)]
+        location: Option<Location>,
     }
-    let Payload { comment, sender } = parse(json)?;
-    let finding = gates::bot(sender.as_ref(), comment.body.as_deref());
-    Ok(if finding.passed { Screened::Irrelevant } else { Screened::Stopped(finding) })
+    let (Payload { comment, review }, conversation) = (parse(json)?, parse::<Conversation>(json)?);
+    let text = comment.or(review).ok_or_else(|| Malformed("field `comment` is missing".into()))?;
+    let finding = gates::bot(conversation.sender.as_ref(), text.body.as_deref());
+    if !finding.passed {
+        return Ok(Screened::Stopped(finding));
+    }
+    let issue = conversation.issue()?;
+    let Some(reading) = command::read(&text.body.unwrap_or_default(), issue.is_pull()) else {
+        return Ok(Screened::Irrelevant);
+    };
+    let at = text.created_at.unwrap_or(issue.updated_at);
+    Ok(conversation.triggered(
+        issue,
+        Cause::Comment(Said { place, id: text.id, node_id: text.node_id, reading, location: text.location }),
+        at,
+    ))
 }
 
-fn closed(json: &str) -> Result<Screened, Malformed> {
+fn pull_closed(json: &str) -> Result<Screened, Malformed> {
     #[derive(Deserialize)]
     struct Payload {
         repository: Repository,
         pull_request: PullRequest,
     }
     let Payload { repository, pull_request: pull } = parse(json)?;
-    Ok(match names::issue_of_branch(&pull.head.branch) {
-        Some(issue) if pull.merged_at.is_some() && pull.is_from_same_repository() => {
-            Screened::Matters(Event::Merged(Merge { repository, pull: pull.number, issue }))
-        }
-        _ => Screened::Irrelevant,
-    })
+    let closed = parse::<Conversation>(json)?.withdrawal(Act::Closed)?;
+    Ok(Screened::Matters(match pull.issue().filter(|_| pull.merged_at.is_some()) {
+        Some(issue) => Event::Merged(Merge { repository, pull: pull.number, issue }, closed),
+        None => Event::Withdrawn(closed),
+    }))
 }
 
 fn run_changed(json: &str) -> Result<Screened, Malformed> {
     #[derive(Deserialize)]
-    struct Payload {
-        workflow_run: Run,
+    struct Payload<R> {
+        repository: Repository,
+        workflow_run: R,
     }
-    let Payload { workflow_run } = parse(json)?;
-    Ok(match RequestId::of_run(&workflow_run) {
-        Some(request) => Screened::Matters(Event::RunChanged { request }),
-        None => Screened::Irrelevant,
-    })
+    #[derive(Deserialize)]
+    struct Origin {
+        head_repository: Option<RepositoryId>,
+        pull_requests: Option<Vec<Option<Numbered>>>,
+    }
+    #[derive(Deserialize)]
+    struct Numbered {
+        number: u64,
+        base: Base,
+    }
+    #[derive(Deserialize)]
+    struct Base {
+        repo: RepositoryId,
+    }
+    let Payload::<Run> { repository, workflow_run: run } = parse(json)?;
+    let held = match (Ci::of_run(&run), RequestId::of_run(&run)) {
+        (Ci::Failed, _) => false,
+        (Ci::Held, _) => true,
+        (_, Some(request)) => return Ok(Screened::Matters(Event::RunChanged { request })),
+        (_, None) => return Ok(Screened::Irrelevant),
+    };
+    let Origin { head_repository, pull_requests } = parse::<Payload<Origin>>(json)?.workflow_run;
+    // The list can also hold pull requests from this branch into a fork.
+    let is_local =
+        |pull: &Numbered| pull.base.repo.id == repository.id && head_repository.as_ref() == Some(&pull.base.repo);
+    let trigger = |pull: Numbered| Trigger {
+        repository: repository.clone(),
+        issue: Issue { number: pull.number, pull_request: Some(PullLink {}), ..Issue::default() },
+        sender: None,
+        cause: Cause::Ci { commit: run.head_sha.clone(), held },
+        at: run.created_at.as_second(),
+        after: None,
+    };
+    let triggers: Vec<_> = pull_requests.into_iter().flatten().flatten().filter(is_local).map(trigger).collect();
+    Ok(if triggers.is_empty() { Screened::Irrelevant } else { Screened::Matters(Event::Triggered(triggers)) })
 }
 
 fn parse<T: DeserializeOwned>(json: &str) -> Result<T, Malformed> {
@@ -203,12 +287,12 @@ mod tests {
 
     #[test]
     fn the_added_label_counts_even_when_the_list_lacks_it() {
-        let Ok(Screened::Matters(Event::Labelled(labelled))) = screen("issues", &payload().to_string(), |_| true)
+        let Ok(Screened::Matters(Event::Triggered(triggers))) = screen("issues", &payload().to_string(), |_| true)
         else {
             panic!("not a request");
         };
-        assert!(labels::has(&labelled.issue.labels, labels::READY));
-        assert_eq!(labelled.request_id().to_string(), "label-1-7-1798761600");
+        assert!(labels::has(&triggers[0].issue.labels, labels::READY));
+        assert_eq!(triggers[0].request_id().to_string(), "label-1-7-1798761600");
     }
 
     #[test]

@@ -5,8 +5,10 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    entities::{Access, Account, Issue},
+    entities::{Access, Account, Issue, PullRequest},
     labels, names,
+    policy::{CiSummary, Policy},
+    text::code,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -17,6 +19,14 @@ pub enum Gate {
     Label,
     Sender,
     Author,
+    /// The pull request is from this repository.
+    Fork,
+    /// Its branch is one that may be pushed to.
+    Branch,
+    /// The policy wants a summary of this CI failure.
+    Ci,
+    /// No maintainer has cancelled the request.
+    Cancelled,
     /// Too many runs for one issue in a day.
     Loop,
     /// The run's inputs match something that happened on GitHub.
@@ -56,6 +66,10 @@ impl Finding {
         Self { remedy: Some(remedy.into()), ..self }
     }
 
+    pub fn into_result(self) -> Result<(), Self> {
+        if self.passed { Ok(()) } else { Err(self) }
+    }
+
     /// The reason and the next step, as sentences.
     pub fn explain(&self) -> String {
         let remedy = self.remedy.as_deref().map(|remedy| format!(" {remedy}")).unwrap_or_default();
@@ -69,14 +83,38 @@ pub const RELABEL: &str = "remove `ai:ready` and add it again";
 pub const RUNS_PER_ISSUE: u32 = 10;
 
 pub struct Candidate<'a> {
+    /// The issue or pull request on which the request was made.
     pub issue: &'a Issue,
-    pub sender: Option<&'a Account>,
-    pub sender_access: Access,
-    pub author_access: Access,
-    /// False for a run started by hand, which needs no `ai:ready`.
-    pub by_label: bool,
+    /// Missing for a CI failure, which nobody sends.
+    pub sender: Option<(Option<&'a Account>, Access)>,
+    pub subject: Subject<'a>,
     /// The answers of gates that only the server, or only the runner, can run.
     pub other_findings: Vec<Finding>,
+}
+
+/// What a request would act on, which decides its gates.
+pub enum Subject<'a> {
+    /// It only asks for a reply, or stops work, so no veto applies.
+    Reply,
+    /// The issue's own text. A run started by hand needs no label.
+    Issue {
+        author_access: Access,
+        by_label: bool,
+    },
+    /// An issue, on a command that brings or has already settled its text.
+    IssueByCommand,
+    Pull {
+        facts: &'a PullFacts,
+        pushes: bool,
+    },
+}
+
+pub struct PullFacts {
+    pub pull: PullRequest,
+    pub default_branch: String,
+    /// Missing if it is not valid, which the runner then explains.
+    pub policy: Option<Policy>,
+    pub head_is_protected: bool,
 }
 
 /// Only [`admit`] builds one, so holding it proves that every gate passed for this issue.
@@ -92,35 +130,45 @@ impl Admitted {
 }
 
 #[derive(Debug)]
-pub struct Refusal {
-    pub finding: Finding,
-    /// Maintainers are told why. Strangers and bots get no reply.
-    pub tell_sender: bool,
-}
-
-#[derive(Debug)]
 pub struct Judgement {
     pub findings: Vec<Finding>,
-    pub decision: Result<Admitted, Refusal>,
-}
-
-impl Judgement {
-    pub fn sender_is_maintainer(&self) -> bool {
-        self.decision.as_ref().err().is_none_or(|refusal| refusal.tell_sender)
-    }
+    /// Maintainers are told what happens. Strangers and bots get no reply.
+    pub tell_sender: bool,
+    /// A refusal is the first gate that said no.
+    pub decision: Result<Admitted, Finding>,
 }
 
 pub fn admit(candidate: Candidate<'_>) -> Judgement {
-    let Candidate { issue, sender, sender_access, author_access, by_label, other_findings } = candidate;
-    let mut findings = vec![bot(sender, None), writer(Gate::Sender, sender, &sender_access)];
-    let tell_sender = findings.iter().all(|finding| finding.passed);
-    findings.extend([label(issue, by_label), author(issue.user.as_ref(), &author_access)]);
+    let Candidate { issue, sender, subject, other_findings } = candidate;
+    let mut findings: Vec<_> = sender
+        .iter()
+        .flat_map(|(sender, access)| [bot(*sender, None), writer(Gate::Sender, *sender, access)])
+        .collect();
+    let tell_sender = sender.is_some() && findings.iter().all(|finding| finding.passed);
+    match subject {
+        Subject::Reply => {}
+        Subject::Issue { .. } if issue.is_pull() => {
+            findings.push(
+                Finding::failed(Gate::Label, "this is a pull request, not an issue").remedy("Use a command there."),
+            );
+        }
+        Subject::Issue { author_access, by_label } => {
+            findings.extend([label(issue, by_label), author(issue.user.as_ref(), &author_access)])
+        }
+        Subject::IssueByCommand => findings.push(label(issue, false)),
+        Subject::Pull { facts, pushes } => {
+            // Fresher than a delivery, and a CI delivery has neither.
+            let (state, labels) = (Some(facts.pull.state.clone()), facts.pull.labels.clone());
+            findings.extend([label(&Issue { state, labels, ..issue.clone() }, false), fork(&facts.pull)]);
+            findings.extend(pushes.then(|| branch(facts)));
+        }
+    }
     findings.extend(other_findings);
     let decision = match findings.iter().find(|finding| !finding.passed) {
-        Some(finding) => Err(Refusal { finding: finding.clone(), tell_sender }),
+        Some(finding) => Err(finding.clone()),
         None => Ok(Admitted { issue: issue.clone() }),
     };
-    Judgement { findings, decision }
+    Judgement { findings, tell_sender, decision }
 }
 
 pub fn repository(name: &str, allowed: bool) -> Finding {
@@ -145,22 +193,64 @@ pub fn run_loop(runs_in_a_day: u32) -> Finding {
     let reason = format!("this issue had {runs_in_a_day} runs in 24 hours, and the cap is {RUNS_PER_ISSUE}");
     match runs_in_a_day < RUNS_PER_ISSUE {
         true => Finding::passed(Gate::Loop, reason),
-        false => Finding::failed(Gate::Loop, reason).remedy(format!("Tomorrow, {RELABEL}.")),
+        false => Finding::failed(Gate::Loop, reason).remedy("Ask again tomorrow."),
     }
 }
 
+pub fn ci(facts: &PullFacts, is_failed_commit: bool) -> Finding {
+    let failed = |reason| Finding::failed(Gate::Ci, reason);
+    match facts.policy.as_ref().map(|policy| policy.ci_summary) {
+        None => failed("the policy is not valid"),
+        Some(CiSummary::Off) => failed("`ci_summary` is off"),
+        Some(CiSummary::Own) if !facts.pull.is_ours() => {
+            failed("`ci_summary` covers only Labelwright's own pull requests")
+        }
+        _ if !is_failed_commit => failed("the pull request has a newer commit"),
+        _ => Finding::passed(Gate::Ci, "the policy asks for a summary"),
+    }
+}
+
+/// A veto on an issue also holds for the pull request from its work branch, and the other way round.
+pub fn linked_veto(linked: &Issue) -> Option<Finding> {
+    let veto = labels::veto(&linked.labels)?;
+    Some(
+        Finding::failed(Gate::Label, format!("#{} is labelled `{veto}`", linked.number))
+            .remedy("Remove that label, then ask again."),
+    )
+}
+
+fn fork(pull: &PullRequest) -> Finding {
+    match pull.is_from_same_repository() {
+        true => Finding::passed(Gate::Fork, "the pull request is from this repository"),
+        false => Finding::failed(Gate::Fork, "the pull request is from a fork")
+            .remedy("Once you have read its code, push it to a branch here and open a pull request from that."),
+    }
+}
+
+fn branch(PullFacts { pull, default_branch, policy, head_is_protected }: &PullFacts) -> Finding {
+    let head = &pull.head.branch;
+    let objection = match policy.as_ref().and_then(|policy| policy.base.as_ref()) {
+        _ if head == default_branch => "the default branch",
+        Some(base) if head == base => "the policy's base branch",
+        _ if *head_is_protected => "protected",
+        _ => return Finding::passed(Gate::Branch, format!("{} may be pushed to", code(head))),
+    };
+    Finding::failed(Gate::Branch, format!("{} is {objection}, and is never pushed to", code(head)))
+        .remedy("Open an issue for the change and label it `ai:ready`.")
+}
+
 fn label(issue: &Issue, by_label: bool) -> Finding {
-    let failed = |reason: &str| Finding::failed(Gate::Label, reason);
-    if issue.pull_request.is_some() {
-        failed("this is a pull request, not an issue").remedy("Label an issue instead.")
-    } else if issue.is_closed() {
-        failed("the issue is closed").remedy(format!("Reopen it, then {RELABEL}."))
+    let failed = |reason: String| Finding::failed(Gate::Label, reason);
+    let it = if issue.is_pull() { "the pull request" } else { "the issue" };
+    let again = if by_label { RELABEL } else { "ask again" };
+    if issue.is_closed() {
+        failed(format!("{it} is closed")).remedy(format!("Reopen it or open another, then {again}."))
     } else if let Some(veto) = labels::veto(&issue.labels) {
-        failed(&format!("the issue is labelled `{veto}`")).remedy(format!("Remove `{veto}`, then {RELABEL}."))
+        failed(format!("{it} is labelled `{veto}`")).remedy(format!("Remove `{veto}`, then {again}."))
     } else if by_label && !labels::has(&issue.labels, labels::READY) {
         withdrawn()
     } else {
-        Finding::passed(Gate::Label, "the issue is open and has no veto label")
+        Finding::passed(Gate::Label, format!("{it} is open and has no veto label"))
     }
 }
 
@@ -168,12 +258,12 @@ pub(crate) fn withdrawn() -> Finding {
     Finding::failed(Gate::Label, "the issue does not carry `ai:ready` any more").remedy("Add it to start again.")
 }
 
-fn author(account: Option<&Account>, access: &Access) -> Finding {
+pub fn author(account: Option<&Account>, access: &Access) -> Finding {
     let finding = writer(Gate::Author, account, access);
     match finding.passed {
         true => finding,
         false => finding.remedy(
-            "Only text by people with write access goes to a model. Open an issue in your own words and label that.",
+            "To take the issue over, read it and comment `/ai-adopt`. That freezes its text and gives you a plan to approve.",
         ),
     }
 }
@@ -197,10 +287,10 @@ mod tests {
     use crate::samples::{issue, labels, person};
 
     fn judge(issue: &Issue, sender: &Account, sender_access: Access, author_access: Access) -> Option<(Gate, bool)> {
-        let sender = Some(sender);
-        let candidate =
-            Candidate { issue, sender, sender_access, author_access, by_label: true, other_findings: vec![] };
-        admit(candidate).decision.err().map(|refusal| (refusal.finding.gate, refusal.tell_sender))
+        let subject = Subject::Issue { author_access, by_label: true };
+        let judgement =
+            admit(Candidate { issue, sender: Some((Some(sender), sender_access)), subject, other_findings: vec![] });
+        judgement.decision.err().map(|finding| (finding.gate, judgement.tell_sender))
     }
 
     #[test]

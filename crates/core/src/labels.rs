@@ -18,32 +18,31 @@ const TASK_LABELS: [(&str, TaskType); 4] = [
 ];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[serde(rename_all = "kebab-case")]
 pub enum TaskType {
     Feature,
     Bugfix,
     Test,
     Docs,
     Plan,
+    Review,
+    ApplyReview,
+    CiSummary,
 }
 
 impl TaskType {
-    pub const ALL: [Self; 5] = [Self::Feature, Self::Bugfix, Self::Test, Self::Docs, Self::Plan];
+    /// Those that a person may name. The others come from a command or from CI.
+    const NAMED: [Self; 5] = [Self::Feature, Self::Bugfix, Self::Test, Self::Docs, Self::Plan];
 
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Feature => "feature",
-            Self::Bugfix => "bugfix",
-            Self::Test => "test",
-            Self::Docs => "docs",
-            Self::Plan => "plan",
-        }
+    /// Whether the generator works on it.
+    pub fn changes_code(self) -> bool {
+        !matches!(self, Self::Plan | Self::Review | Self::CiSummary)
     }
 }
 
 impl fmt::Display for TaskType {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.name())
+        self.serialize(f)
     }
 }
 
@@ -51,10 +50,10 @@ impl FromStr for TaskType {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        Self::ALL
-            .into_iter()
-            .find(|task| task.name().eq_ignore_ascii_case(text.trim()))
-            .ok_or_else(|| format!("{text:?} is not a task type; use one of {}", Self::ALL.map(Self::name).join(", ")))
+        let task = Self::NAMED.into_iter().find(|task| task.to_string().eq_ignore_ascii_case(text.trim()));
+        task.ok_or_else(|| {
+            format!("{text:?} is not a task type; use one of {}", Self::NAMED.map(|task| task.to_string()).join(", "))
+        })
     }
 }
 

@@ -3,21 +3,27 @@
 
 pub mod authority;
 pub mod brief;
+pub mod ci;
+pub mod command;
 pub mod dispatch;
 pub mod entities;
 pub mod event;
+pub mod feedback;
 pub mod gates;
 pub mod guards;
+pub mod inline;
 pub mod labels;
 pub mod names;
 pub mod outcome;
 pub mod plan;
 pub mod policy;
 pub mod progress;
+pub mod request_id;
 pub mod review;
 mod sections;
 pub mod state;
 pub mod text;
+pub mod trigger;
 
 #[cfg(test)]
 mod samples;

@@ -36,6 +36,11 @@ pub fn outcome_artifact(attempt: u32) -> String {
     format!("labelwright-outcome-{attempt}")
 }
 
+/// The plan, patch and state with which a run ended, for a later run to go on from.
+pub fn work_artifact(attempt: u32) -> String {
+    format!("labelwright-work-{attempt}")
+}
+
 /// Whether git accepts `name` as a branch, and no program could take it for an option.
 pub fn is_branch_name(name: &str) -> bool {
     let good_part = |part: &str| !part.is_empty() && !part.starts_with('.') && !part.ends_with(".lock");

@@ -13,6 +13,7 @@ pub enum Conclusion {
     Draft,
     NoChange,
     Refused,
+    Parked,
     Failed,
 }
 
@@ -48,6 +49,8 @@ pub struct Outcome {
     pub pull_request: Option<PullRef>,
     /// The address of the comment in which `publish` gave the whole reason.
     pub explanation: Option<String>,
+    /// The run that the server should start next.
+    pub next: Option<Next>,
     /// The earlier run that has this request.
     pub lost_to: Option<u64>,
     #[serde(default)]
@@ -70,6 +73,7 @@ impl Outcome {
             questions: None,
             pull_request: None,
             explanation: None,
+            next: None,
             lost_to: None,
             gates: Vec::new(),
             writes: Vec::new(),
@@ -82,17 +86,26 @@ impl Outcome {
             return excerpt(&self.reason, 4_000);
         };
         let first_paragraph = self.reason.split("\n\n").next().unwrap_or_default();
-        format!("{} [Details and next step]({url})", excerpt(first_paragraph, 2_000))
+        format!("{} [Details]({url})", excerpt(first_paragraph, 2_000))
     }
 
     /// A draft is a job done, unless the evaluator blocked it. So is leaving a request to an earlier run.
     pub fn is_green_run(&self) -> bool {
         match self.result {
-            Conclusion::Ready | Conclusion::NoChange => true,
+            Conclusion::Ready | Conclusion::NoChange | Conclusion::Parked => true,
             Conclusion::Draft => self.verdict != Some(Verdict::Blocked),
             Conclusion::Refused | Conclusion::Failed => self.lost_to.is_some(),
         }
     }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Next {
+    /// Check the same patch again, on the branch's new head.
+    Resume,
+    /// Mend what the review found.
+    Revise,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

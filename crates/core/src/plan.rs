@@ -21,22 +21,25 @@ pub enum Answer {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Plan {
-    /// The text under each of [`SECTIONS`].
-    sections: [String; 6],
-}
+pub struct Plan(String);
 
 /// On failure, what is wrong, in words that let the model mend it.
 pub fn parse(answer: &str) -> Result<Answer, String> {
-    let found = sections::split(answer, &[SECTIONS.as_slice(), &["Plan", NO_CHANGE, NEEDS_INFORMATION]].concat());
+    let found = sections::split(answer, &SECTIONS);
     let text_of = |name| sections::text_of(&found, name);
     if text_of(STEPS).is_none() {
-        if let Some(questions) = text_of(NEEDS_INFORMATION).filter(|text| !text.is_empty()) {
-            return Ok(Answer::NeedsInformation(questions));
+        let other = sections::split(answer, &[NEEDS_INFORMATION, NO_CHANGE]);
+        let said = |name| sections::text_of(&other, name).filter(|text| !text.is_empty());
+        if let Some(answer) =
+            said(NEEDS_INFORMATION).map(Answer::NeedsInformation).or(said(NO_CHANGE).map(Answer::NoChange))
+        {
+            return Ok(answer);
         }
-        if let Some(reason) = text_of(NO_CHANGE).filter(|text| !text.is_empty()) {
-            return Ok(Answer::NoChange(reason));
-        }
+    }
+    if found.is_empty() {
+        return Err(format!(
+            "it must be a `# Plan` with its sections, `# {NO_CHANGE}` with the reason, or `# {NEEDS_INFORMATION}` with questions"
+        ));
     }
     let problem = |name| match text_of(name) {
         None => Some(format!("`## {name}` is missing")),
@@ -44,19 +47,29 @@ pub fn parse(answer: &str) -> Result<Answer, String> {
         Some(_) => None,
     };
     let problems: Vec<_> = SECTIONS.into_iter().filter_map(problem).collect();
-    match problems.is_empty() {
-        true => Ok(Answer::Plan(Plan { sections: SECTIONS.map(|name| text_of(name).unwrap_or_default()) })),
-        false => Err(problems.join(", ")),
+    if !problems.is_empty() {
+        return Err(problems.join(", "));
     }
+    let sections = SECTIONS.map(|name| format!("\n## {name}\n\n{}\n", text_of(name).unwrap_or_default()));
+    Ok(Answer::Plan(Plan(format!("# Plan\n{}", sections.concat()))))
 }
 
 impl Plan {
-    pub fn goal(&self) -> &str {
-        &self.sections[0]
+    /// A maintainer's plan is kept to the letter, whatever they did to its headings.
+    pub fn approved(text: String) -> Option<Self> {
+        (!text.trim_start_matches('\u{feff}').trim().is_empty()).then_some(Self(text))
+    }
+
+    pub fn goal(&self) -> String {
+        self.section(GOAL)
+    }
+
+    fn section(&self, name: &str) -> String {
+        sections::text_of(&sections::split(&self.0, &SECTIONS), name).unwrap_or_default()
     }
 
     /// The path that each line of `## Affected files` starts with or puts in backticks.
-    pub fn files(&self) -> Vec<&str> {
+    pub fn files(&self) -> Vec<String> {
         fn path(line: &str) -> Option<&str> {
             let bare = || {
                 line.split_whitespace()
@@ -66,14 +79,13 @@ impl Plan {
             let path = line.split('`').nth(1).or_else(bare)?.trim_start_matches("./");
             (!path.is_empty()).then_some(path)
         }
-        self.sections[1].lines().filter_map(path).collect()
+        self.section(FILES).lines().filter_map(path).map(str::to_owned).collect()
     }
 }
 
 impl fmt::Display for Plan {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("# Plan\n")?;
-        SECTIONS.iter().zip(&self.sections).try_for_each(|(name, text)| write!(f, "\n## {name}\n\n{text}\n"))
+        f.write_str(&self.0)
     }
 }
 
@@ -121,7 +133,10 @@ mod tests {
     fn no_change_and_questions_are_answers_if_they_say_why() {
         assert_eq!(parse("# No change\nIt works."), Ok(Answer::NoChange("It works.".into())));
         assert_eq!(parse("## needs information: Which OS?"), Ok(Answer::NeedsInformation("Which OS?".into())));
-        assert!(parse("# No change").is_err());
+        assert_eq!(parse("# No changes needed\nFine."), Ok(Answer::NoChange("Fine.".into())));
+        assert_eq!(parse("# Needs more information\nWhy?"), Ok(Answer::NeedsInformation("Why?".into())));
+        assert!(parse("# No change").unwrap_err().contains("with the reason"));
+        assert!(plan(&format!("{PLAN}\n## Needs information\nWhich OS?")).to_string().ends_with("Which OS?\n"));
     }
 
     proptest! {

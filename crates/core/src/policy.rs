@@ -19,6 +19,20 @@ pub struct Policy {
     agent: Agents,
     areas: BTreeMap<String, Vec<String>>,
     pub limits: Limits,
+    /// How many further rounds `NEEDS_CHANGES` may start.
+    pub revisions: u32,
+    pub ci_summary: CiSummary,
+    review_bots: Option<Vec<String>>,
+}
+
+/// Whose pull requests get a summary when their CI fails.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum CiSummary {
+    #[default]
+    Own,
+    All,
+    Off,
 }
 
 #[derive(Debug, Deserialize)]
@@ -170,6 +184,11 @@ impl Policy {
             Some(EngineName::Command) => Engine::Command(command.unwrap_or_default()),
             _ => Engine::Native { models: own.models.as_deref().or(shared.models.as_deref()).unwrap_or_default() },
         }
+    }
+
+    pub fn review_bots(&self) -> Vec<String> {
+        let known = ["coderabbitai", "gemini-code-assist", "copilot-pull-request-reviewer", "Copilot"];
+        self.review_bots.clone().unwrap_or_else(|| known.map(str::to_owned).into())
     }
 
     /// The paths of an area, as its label names it.

@@ -6,9 +6,10 @@ use crate::{
     gates::Finding,
     guards::{self, Violation},
     labels::TaskType,
-    outcome::{CheckResult, Conclusion, Outcome, Usage, failed_checks},
+    outcome::{CheckResult, CheckStatus, Conclusion, Next, Outcome, Usage, failed_checks},
     plan::Plan,
     review::{Review, Verdict},
+    text::{code, fenced},
 };
 
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -22,24 +23,37 @@ pub struct Progress {
     pub checked_tree: Option<String>,
     /// The review, or why there is none.
     pub review: Option<Result<Review, String>>,
+    /// The failing checks that fail without the patch too. They are looked for only on a person's pull request.
+    pub failing_before: Vec<String>,
+    /// What the planner makes of a CI failure.
+    pub diagnosis: Option<String>,
+    /// Sentences for the maintainer, added to the outcome's reason.
+    pub notes: Vec<String>,
     pub usage: Usage,
     pub stop: Option<Stop>,
+    /// The policy allows a further round for what the review found.
+    pub revises: bool,
 }
 
 /// Why a run ends without a change to publish.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Stop {
-    Unauthorised { finding: Finding, lost_to: Option<u64> },
+    Unauthorised {
+        finding: Finding,
+        lost_to: Option<u64>,
+    },
     NoChange(String),
     NeedsInformation(String),
     Violations(Vec<Violation>),
+    /// The branch moved after the patch was checked.
+    Parked,
     Failed(String),
 }
 
 impl Progress {
     /// The review as it is published, whatever the model said of failing checks.
-    fn final_review(&self) -> Option<Result<Review, &str>> {
+    pub fn final_review(&self) -> Option<Result<Review, &str>> {
         let review = self.review.as_ref()?.as_ref().map_err(String::as_str);
         Some(review.map(|review| review.clone().overruled_by(&failed_checks(&self.checks))))
     }
@@ -51,6 +65,30 @@ impl Progress {
         })
     }
 
+    /// The review, then the output of each check that did not pass.
+    pub fn review_with_check_output(&self) -> Option<String> {
+        let failures = self.checks.iter().filter(|check| check.status != CheckStatus::Passed);
+        let output = |check: &CheckResult| {
+            format!("\n## The check {} {}\n\n{}\n", code(&check.name), check.status, fenced("text", &check.output))
+        };
+        Some(self.review_text()? + &failures.map(output).collect::<String>())
+    }
+
+    /// The run that the server should start after this one.
+    pub fn next(&self) -> Option<Next> {
+        match self.stop {
+            Some(Stop::Parked) => Some(Next::Resume),
+            Some(_) => None,
+            None => self.revises.then_some(Next::Revise),
+        }
+    }
+
+    /// Keeps each gate's latest answer.
+    pub fn note_gates(&mut self, findings: &[Finding]) {
+        self.gates.retain(|earlier| findings.iter().all(|finding| finding.gate != earlier.gate));
+        self.gates.extend_from_slice(findings);
+    }
+
     /// `task` is missing if the run never got as far as its brief.
     pub fn outcome(&self, task: Option<TaskType>) -> Outcome {
         let mut outcome = match &self.stop {
@@ -58,9 +96,18 @@ impl Progress {
             None if task == Some(TaskType::Plan) && self.plan.is_some() => {
                 Outcome::new(Conclusion::Ready, "The plan is written.")
             }
+            None if task == Some(TaskType::CiSummary) && self.diagnosis.is_some() => {
+                Outcome::new(Conclusion::Ready, "The CI failure is summarised.")
+            }
+            None if self.checked_tree.is_some() && task == Some(TaskType::Review) => {
+                // The review itself is the result, whatever its verdict.
+                let result = if matches!(self.review, Some(Ok(_))) { Conclusion::Ready } else { Conclusion::Failed };
+                Outcome { result, ..self.evaluated() }
+            }
             None if self.checked_tree.is_some() => self.evaluated(),
             None => {
                 let job = match (&self.plan, &self.summary) {
+                    _ if task == Some(TaskType::Review) => "evaluate",
                     (None, _) => "plan",
                     (_, None) => "implement",
                     _ => "evaluate",
@@ -68,8 +115,19 @@ impl Progress {
                 stopped(&Stop::Failed(format!("the `{job}` job was cancelled, timed out or could not start.")))
             }
         };
+        if !self.notes.is_empty() {
+            let (first, rest) = outcome.reason.split_once("\n\n").unwrap_or((&outcome.reason, ""));
+            outcome.reason = format!("{first} {}\n\n{rest}", self.notes.join(" ")).trim_end().to_owned();
+        }
+        outcome.next = self.next();
+        outcome.gates = self.gates.clone();
+        if let Some(Stop::Unauthorised { finding, .. }) = &self.stop
+            && !outcome.gates.contains(finding)
+        {
+            outcome.gates.push(finding.clone());
+        }
         outcome.verdict = self.final_review().and_then(Result::ok).map(|review| review.verdict);
-        (outcome.checks, outcome.usage, outcome.gates) = (self.checks.clone(), self.usage.clone(), self.gates.clone());
+        (outcome.checks, outcome.usage) = (self.checks.clone(), self.usage.clone());
         outcome
     }
 
@@ -106,6 +164,10 @@ fn stopped(stop: &Stop) -> Outcome {
             violations: violations.clone(),
             ..Outcome::new(Conclusion::Refused, format!("The patch is refused: {}.", guards::describe(violations)))
         },
+        Stop::Parked => Outcome::new(
+            Conclusion::Parked,
+            "Somebody pushed to the branch after the patch was checked. Another run checks it on top of their work.",
+        ),
         Stop::Failed(error) => Outcome::new(Conclusion::Failed, format!("The run failed: {error}")),
     }
 }
@@ -113,7 +175,7 @@ fn stopped(stop: &Stop) -> Outcome {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{outcome::CheckStatus, review};
+    use crate::review;
 
     #[test]
     fn only_a_pass_with_passing_checks_on_a_clean_tree_is_ready() {

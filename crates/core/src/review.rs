@@ -46,30 +46,39 @@ pub fn parse(answer: &str) -> Result<Review, String> {
     Ok(Review { verdict, sections })
 }
 
-/// Takes the verdict off the start of `text`. A pass that is hedged, or offered among others, is none.
+/// Takes the verdict off the start of `text`. A pass that is hedged, taken back or offered among others is none.
 fn read_verdict(text: &str) -> Option<(Verdict, &str)> {
     const WORDS: [(&str, Verdict); 3] =
         [("PASS", Verdict::Pass), ("NEEDS_CHANGES", Verdict::NeedsChanges), ("BLOCKED", Verdict::Blocked)];
-    let text = text.trim_start_matches(|c: char| !c.is_alphanumeric() && !"~>[".contains(c));
+    let start = text.trim_start_matches(|c: char| !c.is_alphanumeric());
     let (word, verdict) = WORDS.into_iter().find(|(word, _)| {
-        text.get(..word.len()).is_some_and(|start| start.replace([' ', '-'], "_").eq_ignore_ascii_case(word))
+        start.get(..word.len()).is_some_and(|start| start.replace([' ', '-'], "_").eq_ignore_ascii_case(word))
     })?;
-    let rest = text[word.len()..].trim_start_matches(['*', '_', '`']);
-    let line = rest.lines().next().unwrap_or_default().trim();
-    let stands_alone =
-        !line.contains(|c: char| c.is_alphanumeric() || c == '?') || line.starts_with(['.', ':', '-', '–', '—']);
-    let is_rival = |other: &str| {
-        let is_listed = |line: &str| line.trim_matches(|c: char| !c.is_alphanumeric()) == other;
-        other != word && (line.to_uppercase().contains(other) || rest.lines().any(is_listed))
-    };
-    let is_clear = match verdict {
-        Verdict::Pass => stands_alone && !WORDS.iter().any(|(other, _)| is_rival(other)),
-        _ => !rest.starts_with(char::is_alphanumeric),
-    };
+    let (before, rest) = (&text[..text.len() - start.len()], start[word.len()..].trim_start_matches(['*', '_', '`']));
+    let is_clear =
+        !rest.starts_with(char::is_alphanumeric) && (verdict != Verdict::Pass || is_plain_pass(before, rest));
     is_clear.then(|| (verdict, rest.trim_start_matches([' ', '.', ',', ':', '-', '–', '—']).trim()))
 }
 
+fn is_plain_pass(before: &str, after: &str) -> bool {
+    const HEDGES: &str = "after although assuming blocked but except however if needs no not once only pending \
+                          provided unless until when";
+    let line = after.lines().next().unwrap_or_default().trim().to_lowercase();
+    let words: Vec<_> = line.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).collect();
+    // Hedges are known only in English, so a remark in another script gets the question asked again.
+    let is_remark = line.starts_with(['.', ':', '-', '–', '—', '(', '✅'])
+        && words.iter().all(|word| word.is_ascii() && !HEDGES.split_whitespace().any(|hedge| hedge == *word));
+    before.chars().all(|c| c.is_whitespace() || "*_`-\"✅".contains(c))
+        && !line.contains(['?', '❌'])
+        && (words.is_empty() || is_remark)
+        && !["NEEDS_CHANGES", "NEEDS CHANGES", "BLOCKED"].iter().any(|other| after.contains(other))
+}
+
 impl Review {
+    pub fn concerns(&self) -> &str {
+        &self.sections[2]
+    }
+
     /// Failed checks overrule the model, in the verdict and in the text that people read.
     pub fn overruled_by(mut self, failed_checks: &[&str]) -> Self {
         if self.verdict == Verdict::Pass && !failed_checks.is_empty() {
@@ -104,6 +113,7 @@ mod tests {
     fn a_verdict_is_read_however_it_is_dressed() {
         for (answer, expected) in [
             ("## Verdict\nPASS", Verdict::Pass),
+            ("## Verdict\n**PASS** (minor nits)\n\nNo test is missing.", Verdict::Pass),
             ("\u{feff}## VERDICT\r\n\r\n**Pass** ✅\r\n\r\n## Concerns\r\nNone", Verdict::Pass),
             ("```markdown\n## Verdict: `PASS`. The fix is right.\n```", Verdict::Pass),
             ("### Verdict\n- needs changes, the test is missing", Verdict::NeedsChanges),
@@ -126,6 +136,10 @@ mod tests {
             "## Verdict\nPASS | NEEDS_CHANGES | BLOCKED",
             "## Verdict\n- PASS\n- NEEDS_CHANGES",
             "## Verdict\n~~PASS~~",
+            "## Verdict\n❌ PASS",
+            "## Verdict\nPASS - but only once the injection is fixed",
+            "## Verdict\nPASS: no. This needs changes.",
+            "## Verdict\nPASS\n\nCorrection: NEEDS_CHANGES, the test is wrong.",
             "## Verdict\nPASS\n## Verdict\nBLOCKED",
             "> ## Verdict\n> PASS",
         ] {

@@ -4,10 +4,10 @@ use jiff::Timestamp;
 use proptest::test_runner::{Config, RngSeed};
 
 use crate::{
-    dispatch::RequestId,
-    entities::{Access, Account, Issue, IssueEvent, Label, Repository, Run},
-    event::Labelled,
-    gates::{self, Admitted, Candidate},
+    entities::{Access, Account, Issue, IssueEvent, Label, Place, Remark, Repository, Run, Thread},
+    gates::{self, Admitted, Candidate, Subject},
+    request_id::RequestId,
+    trigger::{Cause, Trigger},
 };
 
 pub fn seeded() -> Config {
@@ -39,21 +39,36 @@ pub fn issue() -> Issue {
     }
 }
 
-pub fn labelled() -> Labelled {
+pub fn labelled() -> Trigger {
     let repository = Repository { id: 1, full_name: "acme/widget".into(), default_branch: "main".into() };
-    Labelled { repository, issue: issue(), sender: Some(person(1)) }
+    Trigger { repository, issue: issue(), sender: Some(person(1)), cause: Cause::Label, at: 100, after: None }
 }
 
 pub fn admitted(issue: &Issue) -> Admitted {
-    let candidate = Candidate {
+    gates::admit(Candidate {
         issue,
-        sender: Some(&person(1)),
-        sender_access: Access::Write,
-        author_access: Access::Write,
-        by_label: true,
+        sender: Some((Some(&person(1)), Access::Write)),
+        subject: Subject::Reply,
         other_findings: vec![],
-    };
-    gates::admit(candidate).decision.unwrap()
+    })
+    .decision
+    .unwrap()
+}
+
+pub fn remark(id: u64, by: u64, at: i64, body: &str) -> Remark {
+    Remark {
+        id,
+        author: Some(person(by)),
+        body: body.into(),
+        url: String::new(),
+        at: second(at),
+        edited_at: None,
+        hidden: false,
+    }
+}
+
+pub fn thread(remarks: Vec<Remark>) -> Thread {
+    Thread { place: Place::Conversation, location: None, resolved: false, remarks }
 }
 
 pub fn event(kind: &str, by: u64, at: i64) -> IssueEvent {
@@ -75,5 +90,9 @@ pub fn run(id: u64, request: RequestId, created: i64) -> Run {
         run_attempt: None,
         created_at: second(created),
         actor: Some(person(1)),
+        event: "workflow_dispatch".into(),
+        path: String::new(),
+        head_branch: None,
+        head_sha: String::new(),
     }
 }

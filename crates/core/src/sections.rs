@@ -42,9 +42,16 @@ fn split_plain(text: &str, names: &[&'static str]) -> Vec<(&'static str, String)
     headings.iter().zip(ends).map(section).collect()
 }
 
-/// Drops case, numbering and decoration: `2. **Risks & Unknowns**` and `Risks / unknowns` are the same.
+/// Drops case, numbering, plurals and filler: `2. **Risks & Unknowns**` is `Risks / unknowns`, and
+/// `No changes needed` is `No change`.
 fn letters(title: &str) -> String {
-    title.to_lowercase().replace(" and ", "").replace(|c: char| !c.is_alphabetic(), "")
+    let is_filler = |word: &&str| matches!(*word, "and" | "more" | "need" | "needs" | "needed" | "required");
+    title
+        .to_lowercase()
+        .split(|c: char| !c.is_alphabetic())
+        .filter(|word| !is_filler(word))
+        .map(|word| word.trim_end_matches('s'))
+        .collect()
 }
 
 /// All that stands under `name`, or nothing if that heading is missing.

@@ -8,10 +8,10 @@
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    dispatch::RequestId,
     entities::Run,
     gates::Finding,
     outcome::{Conclusion, Outcome, PullRef},
+    request_id::RequestId,
 };
 
 pub const SECOND: i64 = 1_000;
@@ -40,6 +40,8 @@ pub enum State {
     Running {
         run: RunRef,
         since: i64,
+        /// GitHub has been asked to cancel the run.
+        cancelled: bool,
     },
     Ended {
         ending: Ending,
@@ -50,7 +52,7 @@ pub enum State {
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Hold {
-    IssueBusy,
+    BranchBusy,
     RunsPerDay,
     ActiveRuns,
 }
@@ -76,6 +78,13 @@ pub enum Ending {
     Repeat {
         of: RequestId,
     },
+    /// The server's own reply, to a request that needs no run.
+    Answered {
+        text: String,
+    },
+    Cancelled {
+        reason: String,
+    },
     /// GitHub turned the dispatch down.
     Rejected {
         status: u16,
@@ -85,6 +94,8 @@ pub enum Ending {
         result: Conclusion,
         reason: String,
         pull: Option<PullRef>,
+        /// Another run follows this one.
+        continues: bool,
     },
     /// The run ended with no readable outcome.
     Unreported {
@@ -98,7 +109,12 @@ pub enum Ending {
 
 impl From<Outcome> for Ending {
     fn from(outcome: Outcome) -> Self {
-        Self::Reported { result: outcome.result, reason: outcome.summary(), pull: outcome.pull_request }
+        Self::Reported {
+            result: outcome.result,
+            reason: outcome.summary(),
+            continues: outcome.next.is_some(),
+            pull: outcome.pull_request,
+        }
     }
 }
 
@@ -112,6 +128,7 @@ pub enum News {
     /// Accepted by a GitHub that does not say which run it started.
     AcceptedUnnamed,
     RunSeen(RunRef),
+    RunCancelled,
     RunMissing,
     End(Ending),
 }
@@ -125,7 +142,7 @@ impl State {
             (Self::Ended { run: Some(old), .. }, News::RunSeen(run))
                 if run.id == old.id && run.attempt > old.attempt =>
             {
-                Self::Running { run, since: now }
+                Self::Running { run, since: now, cancelled: false }
             }
             (Self::Ended { .. }, _) => self.clone(),
             (_, News::End(ending)) => ended(ending),
@@ -136,8 +153,13 @@ impl State {
             }
             (Self::Sent { sends: 1, accepted: false, .. }, News::NotSent) => Self::NEW,
             (&Self::Sent { at, sends, .. }, News::AcceptedUnnamed) => Self::Sent { at, sends, accepted: true },
+            (Self::Running { run, since, .. }, News::RunCancelled) => {
+                Self::Running { run: run.clone(), since: *since, cancelled: true }
+            }
             (Self::Running { run: old, .. }, News::RunSeen(run)) if *old == run => self.clone(),
-            (Self::Sent { .. } | Self::Running { .. }, News::RunSeen(run)) => Self::Running { run, since: now },
+            (Self::Sent { .. } | Self::Running { .. }, News::RunSeen(run)) => {
+                Self::Running { run, since: now, cancelled: false }
+            }
             (
                 Self::Sent { at: since, accepted: true, .. } | Self::Sent { at: since, sends: MAX_SENDS, .. },
                 News::RunMissing,
@@ -198,6 +220,8 @@ impl State {
             Self::Ended { ending, .. } => match ending {
                 Ending::Refused(finding) => format!("refused by the {} gate: {}", finding.gate, finding.reason),
                 Ending::Repeat { of } => format!("repeats {of}"),
+                Ending::Answered { .. } => "answered".to_owned(),
+                Ending::Cancelled { reason } => format!("cancelled: {reason}"),
                 Ending::Rejected { status, message } => format!("dispatch rejected with {status}: {message}"),
                 Ending::Reported { result, .. } => result.to_string(),
                 Ending::Unreported { conclusion } => format!("no outcome; the run ended as {conclusion}"),
@@ -230,15 +254,16 @@ impl Default for Limits {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Load {
     pub active: u32,
-    pub active_on_issue: u32,
+    /// Those on the same issue or branch that are active, or have waited longer.
+    pub ahead_on_branch: u32,
     pub repository_runs_today: u32,
     pub issue_runs_today: u32,
 }
 
 impl Limits {
     pub fn hold(&self, load: Load) -> Option<Hold> {
-        if load.active_on_issue > 0 {
-            Some(Hold::IssueBusy)
+        if load.ahead_on_branch > 0 {
+            Some(Hold::BranchBusy)
         } else if load.repository_runs_today >= self.runs_per_day {
             Some(Hold::RunsPerDay)
         } else {
@@ -265,6 +290,7 @@ mod tests {
             Just(News::Sending),
             Just(News::AcceptedUnnamed),
             (1..3_u64, 1..3_u32).prop_map(|(id, attempt)| News::RunSeen(run(id, attempt))),
+            Just(News::RunCancelled),
             Just(News::RunMissing),
             Just(News::End(Ending::Unreported { conclusion: "cancelled".into() })),
         ]
@@ -275,7 +301,10 @@ mod tests {
         let ended = State::Ended { ending: Ending::RunMissing, run: Some(run(1, 1)) };
         assert_eq!(ended.after(News::RunSeen(run(1, 1)), 5), ended);
         assert_eq!(ended.after(News::RunSeen(run(2, 2)), 5), ended);
-        assert_eq!(ended.after(News::RunSeen(run(1, 2)), 5), State::Running { run: run(1, 2), since: 5 });
+        assert_eq!(
+            ended.after(News::RunSeen(run(1, 2)), 5),
+            State::Running { run: run(1, 2), since: 5, cancelled: false }
+        );
     }
 
     #[test]

@@ -28,6 +28,14 @@ impl Error {
         matches!(self, Self::Refused { status: 404 | 410, .. })
     }
 
+    /// Turns "gone" into nothing.
+    pub fn unless_gone<T>(result: Result<T, Self>) -> Result<Option<T>, Self> {
+        match result {
+            Err(error) if error.is_gone() => Ok(None),
+            result => result.map(Some),
+        }
+    }
+
     pub(crate) fn from_answer(status: StatusCode, headers: &HeaderMap, body: &[u8]) -> Self {
         let message = message(body).unwrap_or_else(|| status.canonical_reason().unwrap_or_default().to_owned());
         let number = |name: &str| headers.get(name)?.to_str().ok()?.parse::<i64>().ok();

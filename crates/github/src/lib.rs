@@ -6,7 +6,10 @@
 mod error;
 mod exchange;
 mod identity;
+mod pulls;
 mod reads;
+mod runs;
+mod threads;
 mod transport;
 mod writes;
 
@@ -14,9 +17,10 @@ use std::sync::Arc;
 
 pub use error::Error;
 pub use identity::Credentials;
-pub use reads::{Artifact, GitHub};
+pub use reads::{GitHub, escape_branch};
+pub use runs::Files;
 pub use transport::Retries;
-pub use writes::{Dispatched, NewPull, Status, Writer};
+pub use writes::{Dispatched, NewPull, NewReview, Status, Writer};
 
 pub fn connect(api_url: &str, credentials: Credentials, retries: Retries) -> Result<(GitHub, Writer), Error> {
     let transport = Arc::new(transport::Transport::new(api_url, credentials, retries)?);

@@ -2,35 +2,17 @@
 
 use std::sync::Arc;
 
-use http::Method;
 use jiff::Timestamp;
-use labelwright_core::{
-    entities::{Access, Account, Comment, Edit, Issue, IssueEvent, PullRequest, Repository, Run},
-    names,
-};
+use labelwright_core::entities::{Access, Account, Comment, Edit, Issue, IssueEvent, Repository};
 use serde::Deserialize;
 use serde_json::json;
 
-use crate::{
-    Error,
-    transport::{Repeat, Transport},
-};
+use crate::{Error, transport::Transport};
 
 #[derive(Clone)]
 pub struct GitHub(pub(crate) Arc<Transport>);
 
-#[derive(Debug, Deserialize)]
-pub struct Artifact {
-    pub id: u64,
-    pub size_in_bytes: u64,
-    pub expired: bool,
-    name: String,
-}
-
 impl GitHub {
-    /// A filtered list of runs stops here, however many more there are.
-    pub const MAX_LISTED_RUNS: usize = 1_000;
-
     pub async fn repository(&self, repository: &str) -> Result<Repository, Error> {
         self.0.get(repository, "").await
     }
@@ -83,14 +65,6 @@ impl GitHub {
     /// REST's `updated_at` also moves with labels and comments, so only GraphQL tells when the body changed.
     pub async fn last_body_edit(&self, repository: &str, issue: u64) -> Result<Option<Edit>, Error> {
         #[derive(Deserialize)]
-        struct Data {
-            repository: InRepository,
-        }
-        #[derive(Deserialize)]
-        struct InRepository {
-            issue: Edited,
-        }
-        #[derive(Deserialize)]
         #[serde(rename_all = "camelCase")]
         struct Edited {
             last_edited_at: Option<Timestamp>,
@@ -101,13 +75,8 @@ impl GitHub {
         struct Editor {
             database_id: Option<u64>,
         }
-        const QUERY: &str = "query($owner: String!, $name: String!, $number: Int!) { \
-            repository(owner: $owner, name: $name) { \
-            issue(number: $number) { lastEditedAt editor { ... on User { databaseId } } } } }";
-        let (owner, name) = repository.split_once('/').unwrap_or_default();
-        let data: Data =
-            self.0.graphql(repository, QUERY, json!({"owner": owner, "name": name, "number": issue})).await?;
-        let Edited { last_edited_at, editor } = data.repository.issue;
+        let fields = "... on Comment { lastEditedAt editor { ... on User { databaseId } } }";
+        let Edited { last_edited_at, editor } = self.about(repository, issue, fields, None).await?;
         Ok(last_edited_at.map(|at| Edit { at, by: editor.and_then(|editor| editor.database_id) }))
     }
 
@@ -116,57 +85,16 @@ impl GitHub {
         self.list(repository, &format!("/issues/{issue}/comments")).await
     }
 
-    pub async fn run(&self, repository: &str, run: u64) -> Result<Run, Error> {
-        self.0.get(repository, &format!("/actions/runs/{run}")).await
-    }
-
-    /// The workflow's runs from the Unix second `since` on. A new run can be missing for some seconds.
-    pub async fn runs_since(&self, repository: &str, since: i64) -> Result<Vec<Run>, Error> {
+    /// The branch's head at the time `at`, if it has been pushed to since.
+    pub async fn head_before(&self, repository: &str, branch: &str, at: Timestamp) -> Result<Option<String>, Error> {
         #[derive(Deserialize)]
-        struct Page {
-            workflow_runs: Vec<Run>,
+        struct Push {
+            before: String,
+            timestamp: Timestamp,
         }
-        let created = format!(">={}", Timestamp::from_second(since).unwrap_or_default());
-        let query = query(&[("event", "workflow_dispatch"), ("created", &created)]);
-        let path = format!("/actions/workflows/{}/runs?{query}", names::WORKFLOW);
-        Ok(self.0.pages::<Page>(repository, &path).await?.into_iter().flat_map(|page| page.workflow_runs).collect())
-    }
-
-    pub async fn artifact(&self, repository: &str, run: u64, name: &str) -> Result<Option<Artifact>, Error> {
-        #[derive(Deserialize)]
-        struct Page {
-            artifacts: Vec<Artifact>,
-        }
-        let page: Page =
-            self.0.get(repository, &format!("/actions/runs/{run}/artifacts?{}", query(&[("name", name)]))).await?;
-        Ok(page.artifacts.into_iter().find(|artifact| artifact.name == name))
-    }
-
-    /// The artifact as a zip file of at most `limit` bytes.
-    pub async fn download(&self, repository: &str, artifact: &Artifact, limit: usize) -> Result<Vec<u8>, Error> {
-        let path = format!("/actions/artifacts/{}/zip", artifact.id);
-        let answer = self.0.call(repository, Method::GET, &path, None, Repeat::Safe).await?;
-        let url = answer.location().ok_or_else(|| Error::Unclear("it gave no address for the artifact".into()))?;
-        self.0.download(url, limit).await
-    }
-
-    /// Open and closed pull requests from a branch of this repository, newest first.
-    pub async fn pulls_from(&self, repository: &str, branch: &str) -> Result<Vec<PullRequest>, Error> {
-        let (owner, _) = repository.split_once('/').unwrap_or_default();
-        let query = query(&[("head", &format!("{owner}:{branch}")), ("state", "all")]);
-        let mut pulls = self.list::<PullRequest>(repository, &format!("/pulls?{query}")).await?;
-        pulls.retain(|pull| pull.head.branch == branch && pull.is_from_same_repository());
-        pulls.sort_by_key(|pull| std::cmp::Reverse(pull.number));
-        Ok(pulls)
-    }
-
-    pub async fn pull_files(&self, repository: &str, pull: u64) -> Result<Vec<String>, Error> {
-        #[derive(Deserialize)]
-        struct File {
-            filename: String,
-        }
-        let files = self.list::<File>(repository, &format!("/pulls/{pull}/files")).await?;
-        Ok(files.into_iter().map(|file| file.filename).collect())
+        let query = query(&[("ref", &format!("refs/heads/{branch}")), ("direction", "desc"), ("per_page", "100")]);
+        let pushes: Vec<Push> = self.0.get(repository, &format!("/activity?{query}")).await?;
+        Ok(pushes.into_iter().take_while(|push| push.timestamp > at).last().map(|push| push.before))
     }
 
     /// The runner fetches no history, so it asks where two commits parted.
@@ -183,11 +111,47 @@ impl GitHub {
         Ok(comparison.merge_base_commit.sha)
     }
 
-    async fn list<T: serde::de::DeserializeOwned>(&self, repository: &str, path: &str) -> Result<Vec<T>, Error> {
+    /// Asks GraphQL for `fields` of an issue or a pull request. They may use the variable `$after`.
+    pub(crate) async fn about<T: serde::de::DeserializeOwned>(
+        &self,
+        repository: &str,
+        number: u64,
+        fields: &str,
+        after: Option<&str>,
+    ) -> Result<T, Error> {
+        #[derive(Deserialize)]
+        struct Data<T> {
+            repository: Subject<T>,
+        }
+        #[derive(Deserialize)]
+        struct Subject<T> {
+            subject: T,
+        }
+        // A variable that is declared must be used.
+        let cursor = if fields.contains("$after") { ", $after: String" } else { "" };
+        let query = format!(
+            "query($owner: String!, $name: String!, $number: Int!{cursor}) {{ \
+             repository(owner: $owner, name: $name) {{ subject: issueOrPullRequest(number: $number) {{ {fields} }} }} }}"
+        );
+        let (owner, name) = repository.split_once('/').unwrap_or_default();
+        let variables = json!({"owner": owner, "name": name, "number": number, "after": after});
+        Ok(self.0.graphql::<Data<T>>(repository, &query, variables).await?.repository.subject)
+    }
+
+    pub(crate) async fn list<T: serde::de::DeserializeOwned>(
+        &self,
+        repository: &str,
+        path: &str,
+    ) -> Result<Vec<T>, Error> {
         Ok(self.0.pages::<Vec<T>>(repository, path).await?.into_iter().flatten().collect())
     }
 }
 
-fn query(pairs: &[(&str, &str)]) -> String {
+pub(crate) fn query(pairs: &[(&str, &str)]) -> String {
     form_urlencoded::Serializer::new(String::new()).extend_pairs(pairs).finish()
+}
+
+/// A branch's name as part of an address. Git allows no space in one, so none becomes a plus.
+pub fn escape_branch(name: &str) -> String {
+    form_urlencoded::byte_serialize(name.as_bytes()).collect::<String>().replace("%2F", "/")
 }

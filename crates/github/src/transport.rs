@@ -3,7 +3,6 @@
 use std::{sync::Mutex, time::Duration};
 
 use http::{Method, StatusCode};
-use http_body_util::{BodyExt, Limited};
 use octocrab::Octocrab;
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Value, json};
@@ -16,7 +15,8 @@ use crate::{
 };
 
 const DEADLINE: Duration = Duration::from_secs(20);
-const MAX_PAGES: usize = 200;
+const DOWNLOAD_DEADLINE: Duration = Duration::from_secs(90);
+pub(crate) const MAX_PAGES: usize = 200;
 
 /// Whether calls that are safe to repeat are repeated here. A dispatch or a new comment never is.
 #[derive(Clone, Copy, PartialEq)]
@@ -114,16 +114,31 @@ impl Transport {
         }
     }
 
-    /// Fetches from GitHub's storage, which refuses a request that carries our token.
-    pub async fn download(&self, url: &str, limit: usize) -> Result<Vec<u8>, Error> {
-        let unclear = |error: &(dyn std::error::Error + 'static)| Error::Unclear(root_cause(error));
-        let response = self.http.get(url).send().await.map_err(|error| unclear(&error.without_url()))?;
+    /// Hands `sink` the pieces of a file behind a redirect, and returns false if it is above `limit` bytes.
+    pub async fn download(
+        &self,
+        repository: &str,
+        path: &str,
+        limit: usize,
+        mut sink: impl FnMut(&[u8]),
+    ) -> Result<bool, Error> {
+        let answer = self.call(repository, Method::GET, path, None, Repeat::Safe).await?;
+        let url = answer.location().ok_or_else(|| Error::Unclear("it gave no address for the file".into()))?;
+        let unclear = |error: reqwest::Error| Error::Unclear(root_cause(&error.without_url()));
+        // At once, as the address lasts a minute, and without our token, which the storage would refuse.
+        let mut response = self.http.get(url).timeout(DOWNLOAD_DEADLINE).send().await.map_err(unclear)?;
         if !response.status().is_success() {
             return Err(Error::Unclear(format!("its storage answered {}", response.status())));
         }
-        let body =
-            Limited::new(reqwest::Body::from(response), limit).collect().await.map_err(|error| unclear(&*error))?;
-        Ok(body.to_bytes().into())
+        let mut size = 0;
+        while let Some(piece) = response.chunk().await.map_err(unclear)? {
+            size += piece.len();
+            if size > limit {
+                return Ok(false);
+            }
+            sink(&piece);
+        }
+        Ok(true)
     }
 
     async fn send(&self, repository: &str, call: &Call, repeat: Repeat) -> Result<Answer, Error> {

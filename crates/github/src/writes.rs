@@ -5,9 +5,11 @@ use std::sync::Arc;
 use http::Method;
 use labelwright_core::{
     dispatch::Inputs,
-    entities::{Comment, PullRequest},
+    entities::{Comment, Place, PullRequest},
+    inline::InlineComment,
     names,
     state::RunRef,
+    trigger::Said,
 };
 use serde::{Deserialize, Serialize, de::IgnoredAny};
 use serde_json::json;
@@ -42,6 +44,12 @@ pub struct Status<'a> {
     pub context: &'a str,
     pub description: &'a str,
     pub target_url: &'a str,
+}
+
+pub struct NewReview<'a> {
+    pub commit: &'a str,
+    pub body: &'a str,
+    pub comments: &'a [InlineComment],
 }
 
 impl Writer {
@@ -84,6 +92,50 @@ impl Writer {
     pub async fn close_issue(&self, repository: &str, issue: u64) -> Result<(), Error> {
         self.patch(repository, &format!("/issues/{issue}"), json!({"state": "closed", "state_reason": "completed"}))
             .await
+    }
+
+    pub async fn close_pull(&self, repository: &str, pull: u64) -> Result<(), Error> {
+        self.patch(repository, &format!("/pulls/{pull}"), json!({"state": "closed"})).await
+    }
+
+    pub async fn cancel_run(&self, repository: &str, run: u64) -> Result<(), Error> {
+        match self.0.call(repository, Method::POST, &format!("/actions/runs/{run}/cancel"), None, Repeat::Safe).await {
+            // It has ended already.
+            Ok(_) | Err(Error::Refused { status: 409, .. }) => Ok(()),
+            Err(error) => Err(error),
+        }
+    }
+
+    /// Adds the eyes reaction, which REST offers for everything but a review.
+    pub async fn acknowledge(&self, repository: &str, said: &Said) -> Result<(), Error> {
+        const MUTATION: &str =
+            "mutation($id: ID!) { addReaction(input: {subjectId: $id, content: EYES}) { clientMutationId } }";
+        let path = match said.place {
+            Place::Conversation => format!("/issues/comments/{}/reactions", said.id),
+            Place::Inline => format!("/pulls/comments/{}/reactions", said.id),
+            Place::Review => {
+                return self.0.graphql::<IgnoredAny>(repository, MUTATION, json!({"id": said.node_id})).await.map(drop);
+            }
+        };
+        self.0.call(repository, Method::POST, &path, Some(json!({"content": "eyes"})), Repeat::Safe).await.map(drop)
+    }
+
+    /// Always a review that only comments. Returns its address.
+    pub async fn review(&self, repository: &str, pull: u64, review: &NewReview<'_>) -> Result<String, Error> {
+        let inline = |comment: &InlineComment| json!({"path": comment.path, "line": comment.line, "side": "RIGHT", "body": comment.text});
+        let comments: Vec<_> = review.comments.iter().map(inline).collect();
+        let body = json!({"commit_id": review.commit, "event": "COMMENT", "body": review.body, "comments": comments});
+        let answer = self
+            .0
+            .call(repository, Method::POST, &format!("/pulls/{pull}/reviews"), Some(body), Repeat::Unsafe)
+            .await?;
+        Ok(answer.json::<Comment>()?.html_url)
+    }
+
+    /// `thread` is the id of the thread's first comment.
+    pub async fn reply(&self, repository: &str, pull: u64, thread: u64, body: &str) -> Result<(), Error> {
+        let path = format!("/pulls/{pull}/comments/{thread}/replies");
+        self.0.call(repository, Method::POST, &path, Some(json!({"body": body})), Repeat::Unsafe).await.map(drop)
     }
 
     /// Safe to repeat, as GitHub refuses a second pull request between the same branches.

@@ -61,7 +61,7 @@ async fn a_write_follows_a_renamed_repository_as_a_write() {
 
 #[tokio::test]
 async fn enterprise_server_has_graphql_beside_its_rest_api() {
-    let data = json!({"data": {"repository": {"issue": {"lastEditedAt": "2027-01-01T00:00:00Z", "editor": null}}}});
+    let data = json!({"data": {"repository": {"subject": {"lastEditedAt": "2027-01-01T00:00:00Z", "editor": null}}}});
     let server = answering(ResponseTemplate::new(200).set_body_json(data)).await;
     let (github, _) = client(&format!("{}/api/v3/", server.uri()), Retries::Never);
     assert!(github.last_body_edit("a/b", 7).await.unwrap().is_some());
@@ -73,7 +73,7 @@ async fn enterprise_server_has_graphql_beside_its_rest_api() {
 
 #[tokio::test]
 async fn a_graphql_error_is_never_read_as_not_edited() {
-    let body = json!({"data": {"repository": {"issue": {}}}, "errors": [{"message": "Something went wrong"}]});
+    let body = json!({"data": {"repository": {"subject": {}}}, "errors": [{"message": "Something went wrong"}]});
     let server = answering(ResponseTemplate::new(200).set_body_json(body)).await;
     let error = client(&server.uri(), Retries::Never).0.last_body_edit("a/b", 7).await.unwrap_err();
     assert!(error.to_string().contains("Something went wrong"), "{error}");

@@ -8,7 +8,7 @@ use std::{
     process::{Command, Stdio},
 };
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use base64::{Engine, prelude::BASE64_STANDARD};
 use secrecy::{ExposeSecret, SecretString};
 use tempfile::TempDir;
@@ -21,9 +21,11 @@ const AUTHOR: (&str, &str) = ("github-actions[bot]", "41898282+github-actions[bo
 /// What tools leave behind, kept out of patches in projects that do not ignore it themselves.
 const ALWAYS_IGNORED: &str = "__pycache__/\n*.pyc\n.pytest_cache/\n.mypy_cache/\n.ruff_cache/\n.venv/\nnode_modules/\n";
 
+/// `try` has none.
+#[derive(Default)]
 pub struct Remote {
     pub url: String,
-    pub token: Option<SecretString>,
+    pub token: SecretString,
 }
 
 pub struct Git {
@@ -98,11 +100,9 @@ impl Git {
         git.arg("--")
             .arg(&self.remote.url)
             .envs([("GIT_HTTP_LOW_SPEED_LIMIT", "1"), ("GIT_HTTP_LOW_SPEED_TIME", "120")]);
-        if let Some(token) = &self.remote.token {
-            let login = BASE64_STANDARD.encode(format!("x-access-token:{}", token.expose_secret()));
-            git.envs([("GIT_CONFIG_COUNT", "1"), ("GIT_CONFIG_KEY_0", "http.extraHeader")]);
-            git.env("GIT_CONFIG_VALUE_0", format!("Authorization: Basic {login}"));
-        }
+        let login = BASE64_STANDARD.encode(format!("x-access-token:{}", self.remote.token.expose_secret()));
+        git.envs([("GIT_CONFIG_COUNT", "1"), ("GIT_CONFIG_KEY_0", "http.extraHeader")]);
+        git.env("GIT_CONFIG_VALUE_0", format!("Authorization: Basic {login}"));
         git
     }
 
@@ -131,6 +131,16 @@ impl Git {
             fetch.args(missing).bytes().context("fetching the repository")?;
         }
         Ok(())
+    }
+
+    /// Copies one commit out of a local repository. `source` is the user's git, which may have to fetch missing files.
+    pub fn copy(&self, source: &mut Command, commit: &str) -> Result<()> {
+        let mut pack = tempfile::tempfile()?;
+        source.args(["pack-objects", "--quiet", "--revs", "--window=0", "--stdout"]).stdout(pack.try_clone()?);
+        source.input(format!("--shallow {commit}\n{commit}\n").as_bytes())?.bytes()?;
+        pack.rewind()?;
+        self.run(["index-pack", "--stdin"]).stdin(pack).bytes()?;
+        Ok(fs::write(self.path().join("shallow"), format!("{commit}\n"))?)
     }
 
     /// A file's content, or nothing if `tree` has no file at `path`.
@@ -180,6 +190,22 @@ impl Git {
             };
         }
         self.edit_tree(tree, self.run(["update-index", "-z", "--index-info"]).input(changes.as_bytes())?)
+    }
+
+    /// The tree with the changes from `common` to both `one` and `other`, or the paths in which they conflict.
+    pub fn merge(&self, common: &str, one: &str, other: &str) -> Result<Result<String, Vec<String>>> {
+        // No history is fetched, so the three trees are given one.
+        let parent = self.commit(&self.tree_of(common)?, &[], "common")?;
+        let side = |tree| self.commit(&self.tree_of(tree)?, &[&parent], "side");
+        let merged = self
+            .run(["merge-tree", "--write-tree", "-z", "--name-only", "--no-messages", &side(one)?, &side(other)?])
+            .output()?;
+        let mut lines = entries(&merged.stdout).map(|entry| String::from_utf8_lossy(entry).into_owned());
+        match (merged.status.code(), lines.next()) {
+            (Some(0), Some(tree)) => Ok(Ok(tree)),
+            (Some(1), Some(_)) => Ok(Err(lines.collect())),
+            _ => bail!("merging: {}", String::from_utf8_lossy(&merged.stderr).trim()),
+        }
     }
 
     pub fn tree_of(&self, commit: &str) -> Result<String> {

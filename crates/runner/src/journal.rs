@@ -6,47 +6,33 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use anyhow::{Context, Result, ensure};
-use labelwright_core::{brief::Brief, dispatch::Budget, outcome::Outcome, progress::Progress};
+use anyhow::{Context, Result, bail, ensure};
+use labelwright_core::{
+    outcome::{Conclusion, Outcome},
+    progress::{Progress, Stop},
+};
 use serde::{Deserialize, Serialize};
 
 use crate::{
+    assignment::Assignment,
+    git::Git,
     log::{REDACTOR, say},
     workspace::Workspace,
 };
 
-const STATE: &str = "state.json";
+pub const STATE: &str = "state.json";
 const PLAN: &str = "plan.md";
-const PATCH: &str = "patch.diff";
+pub const PATCH: &str = "patch.diff";
 const REVIEW: &str = "review.md";
 const OUTCOME: &str = "outcome.json";
-
-/// The request once it is authorised. Its text and commits never change after this.
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Assignment {
-    pub issue: Option<u64>,
-    pub brief: Brief,
-    pub budget: Budget,
-    /// The commit of the default branch that the policy and engine scripts come from.
-    pub trusted: String,
-    pub position: Position,
-}
-
-/// Where the work starts.
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
-pub struct Position {
-    /// The commit that the patch applies to.
-    pub start: String,
-    /// Where the work branch left the base. The review covers everything since.
-    pub fork_point: String,
-    /// The work branch's head, if there is such a branch.
-    pub head: Option<String>,
-}
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct State {
     pub assignment: Option<Assignment>,
     pub progress: Progress,
+    pub is_published: bool,
+    /// The patch does not apply to what people have pushed since.
+    pub patch_conflicts: bool,
 }
 
 pub struct Journal {
@@ -60,13 +46,22 @@ impl Journal {
     /// Starts afresh. What an earlier run left in the folder goes, so that it cannot pass for this one's.
     pub fn begin(folder: &Path, hands_over: bool) -> Result<Self> {
         let folder = prepare(folder)?;
-        for name in [PLAN, REVIEW, OUTCOME] {
-            if folder.join(name).exists() {
-                fs::remove_file(folder.join(name))?;
-            }
+        // An outcome is written first and last, so a folder without one holds somebody's own files.
+        let theirs = [PLAN, PATCH, REVIEW].into_iter().find(|name| folder.join(name).exists());
+        if let Some(name) = theirs.filter(|_| !hands_over && !folder.join(OUTCOME).exists()) {
+            bail!(
+                "{} is not from an earlier run, and would be overwritten; choose another folder",
+                folder.join(name).display()
+            );
+        }
+        for stale in [PLAN, REVIEW].map(|name| folder.join(name)).into_iter().filter(|path| path.exists()) {
+            fs::remove_file(stale)?;
         }
         let journal = Self { folder, state: State::default(), hands_over };
-        journal.write(PATCH, "")?;
+        if !hands_over {
+            journal.write_outcome(&Outcome::new(Conclusion::Failed, "The run has not finished."))?;
+        }
+        journal.set_patch(b"")?;
         journal.save()?;
         Ok(journal)
     }
@@ -87,6 +82,26 @@ impl Journal {
 
     pub fn patch(&self) -> PathBuf {
         self.folder.join(PATCH)
+    }
+
+    pub fn set_patch(&self, patch: &[u8]) -> Result<()> {
+        replace(&self.patch(), |draft| Ok(fs::write(draft, patch)?))
+    }
+
+    pub fn set_patch_between(&self, git: &Git, start: &str, tree: &str) -> Result<()> {
+        write_patch(&self.folder, git, start, tree)
+    }
+
+    pub fn outcome(&self) -> Outcome {
+        self.state.progress.outcome(self.state.assignment.as_ref().map(Assignment::task))
+    }
+
+    /// Records why the work stopped, if it did. Returns whether another stage follows.
+    pub fn settle(&mut self, worked: Result<bool, Stop>) -> Result<bool> {
+        worked.or_else(|stop| {
+            self.state.progress.stop = Some(stop);
+            self.save().map(|()| false)
+        })
     }
 
     pub fn patch_bytes(&self) -> Result<u64> {
@@ -154,10 +169,11 @@ impl Drop for LastEdits<'_> {
 
 fn save_patch(folder: &Path, workspace: &Workspace<'_>) -> Result<String> {
     let tree = workspace.snapshot()?;
-    replace(&folder.join(PATCH), |draft| {
-        workspace.repository().write_patch(workspace.start(), &tree, File::create(draft)?)
-    })?;
-    Ok(tree)
+    write_patch(folder, workspace.repository(), workspace.start(), &tree).map(|()| tree)
+}
+
+fn write_patch(folder: &Path, git: &Git, start: &str, tree: &str) -> Result<()> {
+    replace(&folder.join(PATCH), |draft| git.write_patch(start, tree, File::create(draft)?))
 }
 
 /// A kill leaves the old file or the new one, never half of one.

@@ -3,15 +3,17 @@
 use std::{
     fs, io,
     path::{Path, PathBuf},
+    process::Command,
 };
 
 use anyhow::{Context, Result, ensure};
 use clap::Args;
-use labelwright_core::{brief::Brief, dispatch::Budget, labels::TaskType, outcome::Conclusion};
+use labelwright_core::{brief::Brief, labels::TaskType, outcome::Conclusion, progress::Stop};
 
 use crate::{
-    git::{self, Git, Remote, Run},
-    journal::{Assignment, Journal, Position},
+    assignment::{Assignment, Position},
+    git::{Git, Remote, Run},
+    journal::Journal,
     log::say,
     stages::{self, Bench, Stage},
 };
@@ -42,7 +44,7 @@ pub async fn run(options: Options) -> Result<bool> {
     };
     let mut journal = Journal::begin(&options.out, false)?;
     let worked = stages::unless_cancelled(work(&options, Brief::typed(options.task, &text), &mut journal)).await;
-    stages::settle(worked, &mut journal)?;
+    journal.settle(worked.map_err(|error| Stop::Failed(format!("{error:#}"))))?;
 
     let outcome = journal.progress().outcome(Some(options.task));
     journal.write_outcome(&outcome)?;
@@ -58,7 +60,8 @@ async fn work(options: &Options, brief: Brief, journal: &mut Journal) -> Result<
     ensure!(!brief.title.value.is_empty(), "the request is empty.");
     let (source, head) = find_head(&options.repo).with_context(|| format!("reading {}", options.repo.display()))?;
     say!("working on a copy of commit {}", &head[..12]);
-    let git = Git::new(Remote { url: source.to_string_lossy().into_owned(), token: None })?;
+    let git = Git::new(Remote::default())?;
+    git.copy(&mut users_git(&source), &head).context("copying the commit")?;
     let policy = match &options.policy {
         Some(path) => fs::read(path)
             .map_err(Into::into)
@@ -66,8 +69,14 @@ async fn work(options: &Options, brief: Brief, journal: &mut Journal) -> Result<
             .with_context(|| format!("reading {}", path.display()))?,
         None => stages::read_policy(&git, &head)?,
     };
-    let position = Position { start: head.clone(), fork_point: head.clone(), head: None };
-    let assignment = Assignment { issue: None, brief, budget: Budget::default(), trusted: head, position };
+    let position = Position {
+        branch: String::new(),
+        base: String::new(),
+        start: head.clone(),
+        fork_point: head.clone(),
+        head: None,
+    };
+    let assignment = Assignment::new(brief, head, position);
     let bench = Bench::new(assignment, git, policy, &[source, options.out.clone()]).await?;
     for stage in [Stage::Plan, Stage::Implement, Stage::Evaluate] {
         if !bench.run(stage, journal).await? {
@@ -77,9 +86,16 @@ async fn work(options: &Options, brief: Brief, journal: &mut Journal) -> Result<
     Ok(false)
 }
 
+/// With the user's own configuration, which says whose repositories are safe and how to reach a partial clone's files.
+fn users_git(folder: &Path) -> Command {
+    let mut git = Command::new("git");
+    git.arg("-C").arg(folder).env_remove("GIT_DIR").env_remove("GIT_WORK_TREE");
+    git
+}
+
 /// The repository's root and its current commit.
 fn find_head(folder: &Path) -> Result<(PathBuf, String)> {
-    let ask = |question: &[&str]| git::command().arg("-C").arg(folder).arg("rev-parse").args(question).line();
+    let ask = |question: &[&str]| users_git(folder).arg("rev-parse").args(question).line();
     let root = ask(&["--show-toplevel"])?.into();
     Ok((root, ask(&["--verify", "HEAD^{commit}"]).ok().context("the repository has no commit yet.")?))
 }

@@ -1,6 +1,7 @@
 //! `labelwright-runner`: plans, implements, evaluates and publishes a request.
 
 mod actions;
+mod assignment;
 mod checks;
 mod engine;
 mod environment;

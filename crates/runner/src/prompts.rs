@@ -18,8 +18,9 @@ const FILE_LIST_BYTES: usize = 24_000;
 const PLANNED_FILES_BYTES: usize = 120_000;
 const DIFF_BYTES: usize = 240_000;
 
-pub fn instructions(role: Role) -> &'static str {
+pub fn instructions(role: Role, task: TaskType) -> &'static str {
     match role {
+        _ if task == TaskType::CiSummary => include_str!("../prompts/diagnosis.md"),
         Role::Planner => include_str!("../prompts/planner.md"),
         Role::Generator => include_str!("../prompts/generator.md"),
         Role::Evaluator => include_str!("../prompts/evaluator.md"),
@@ -33,36 +34,72 @@ pub fn planner(bench: &Bench) -> Result<String> {
     let earlier = bench.git.readable_diff(&position.fork_point, &position.start)?;
     if !earlier.is_empty() {
         let diff = fenced("diff", &excerpt(&earlier, DIFF_BYTES));
-        write!(
-            prompt,
-            "\n# Earlier work on this request, already in the tree\nBuild on it, and keep what people added.\n{diff}\n"
-        )?;
+        write!(prompt, "\n# What this branch changes so far, already in the tree\nKeep what people added.\n{diff}\n")?;
     }
     Ok(prompt)
 }
 
-/// Holds the plan's files, which saves the request that reading them would cost.
-pub fn generator(bench: &Bench, plan: &Plan) -> Result<String> {
+/// Holds the plan's files as they are in `tree`, which saves the request that reading them would cost.
+pub fn generator(bench: &Bench, plan: &Plan, tree: &str) -> Result<String> {
     let mut prompt = format!("{}\n{plan}", request(bench));
+    let begun = bench.git.readable_diff(&bench.assignment.position.start, tree)?;
+    if !begun.is_empty() {
+        write!(
+            prompt,
+            "\n# What an earlier run did, already in the tree\nGo on from there.\n{}\n",
+            fenced("diff", &excerpt(&begun, DIFF_BYTES))
+        )?;
+    }
+    if let Some(findings) = &bench.assignment.findings {
+        write!(
+            prompt,
+            "\n# The plan has been carried out. Mend what its review found\n{}\n",
+            fenced("markdown", findings)
+        )?;
+    }
     let mut room = PLANNED_FILES_BYTES;
     for path in plan.files().into_iter().take(guards::MAX_FILES) {
-        let content = bench.git.file(&bench.assignment.position.start, path)?;
+        let content = bench.git.file(tree, &path)?;
         if let Some(text) = content.and_then(|bytes| String::from_utf8(bytes).ok()).filter(|text| text.len() <= room) {
             room -= text.len();
-            write!(prompt, "\n# The file {} as it is now\n{}\n", code(path), fenced("", &text))?;
+            write!(prompt, "\n# The file {} as it is now\n{}\n", code(&path), fenced("", &text))?;
         }
     }
     Ok(prompt)
 }
 
-pub fn evaluator(bench: &Bench, plan: &Plan, tree: &str, checks: &[CheckResult]) -> Result<String> {
-    let diff = bench.git.readable_diff(&bench.assignment.position.fork_point, tree)?;
-    let mut prompt = format!("{}\n{plan}\n# Diff\n{}\n", request(bench), fenced("diff", &excerpt(&diff, DIFF_BYTES)));
-    if diff.len() > DIFF_BYTES {
-        let paths = bench.git.changed_paths(&bench.assignment.position.fork_point, tree)?.join("\n");
-        write!(prompt, "The diff was cut. Read what you missed of these files:\n{}\n", fenced("text", &paths))?;
+/// The verdict is on the whole pull request, so what the branch had before is shown too.
+pub fn evaluator(bench: &Bench, plan: Option<&Plan>, tree: &str, checks: &[CheckResult]) -> Result<String> {
+    let position = &bench.assignment.position;
+    let mut prompt = format!("{}\n{}", request(bench), plan.map(Plan::to_string).unwrap_or_default());
+    if let Some(findings) = &bench.assignment.findings {
+        write!(prompt, "\n# The previous review, which this change should answer\n{}\n", fenced("markdown", findings))?;
+    }
+    let parts = match plan {
+        Some(_) => vec![
+            ("What the branch changed before this run", position.fork_point.as_str(), position.start.as_str()),
+            ("Diff", &position.start, tree),
+        ],
+        None => vec![("Diff", position.fork_point.as_str(), tree)],
+    };
+    for (heading, from, to) in parts {
+        let diff = bench.git.readable_diff(from, to)?;
+        if !diff.is_empty() {
+            write!(prompt, "\n# {heading}\n{}\n", fenced("diff", &excerpt(&diff, DIFF_BYTES)))?;
+        }
+        if diff.len() > DIFF_BYTES {
+            let paths = bench.git.changed_paths(from, to)?.join("\n");
+            write!(prompt, "It was cut. Read what you missed of these files:\n{}\n", fenced("text", &paths))?;
+        }
     }
     Ok(format!("{prompt}\n# Check results\n{}", check_results(checks)))
+}
+
+pub fn prod(role: Role) -> &'static str {
+    match role.may_write() {
+        true => "You have changed nothing yet. Make the edits now, or call `finish` and say why none is needed.",
+        false => "Your reply was empty. Give your answer now.",
+    }
 }
 
 pub fn mend(problem: &str) -> String {
@@ -91,6 +128,12 @@ fn request(bench: &Bench) -> String {
             TaskType::Test => "Add or improve tests, and leave the code under test as it is.",
             TaskType::Docs => "Change documentation only.",
             TaskType::Plan => "Only the plan is wanted. A person will read it before anything is built.",
+            TaskType::Review => "Review this pull request. It has no plan, so compare it with its own description.",
+            TaskType::ApplyReview => {
+                "Apply the feedback that is right, and leave what is not. The generator ends its summary with a line for \
+                 each item, such as `F1: applied, renamed it` or `F2: not applied, because ...`. `F3-F9: applied` covers a range."
+            }
+            TaskType::CiSummary => "Explain why CI failed.",
         }
         .to_owned(),
     ];

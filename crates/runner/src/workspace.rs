@@ -4,10 +4,11 @@
 //! repository and index, and with commands that never descend into another repository.
 
 use std::{
-    collections::HashSet,
+    cell::RefCell,
+    collections::HashMap,
     ffi::OsStr,
     fs,
-    os::unix::ffi::OsStrExt,
+    os::unix::{ffi::OsStrExt, fs::MetadataExt},
     path::{Path, PathBuf},
     process::Command,
 };
@@ -21,13 +22,25 @@ pub struct Workspace<'a> {
     git: &'a Git,
     folder: TempDir,
     start: &'a str,
-    /// Files that setup made, which belong to no patch.
-    installed: HashSet<Vec<u8>>,
+    /// Files that setup made.
+    installed: Vec<Vec<u8>>,
+    /// Those, and the files that git takes for changed as soon as they are checked out, as it does when their line
+    /// ends disagree with `.gitattributes`. They stay out of the patch until an agent writes to them.
+    untouched: RefCell<HashMap<Vec<u8>, Option<Stamp>>>,
 }
+
+/// A file's inode and the time of its last change, which no program can set.
+type Stamp = (u64, i64, i64);
 
 impl<'a> Workspace<'a> {
     pub fn new(git: &'a Git, start: &'a str) -> Result<Self> {
-        let workspace = Self { git, folder: TempDir::with_prefix("labelwright-")?, start, installed: HashSet::new() };
+        let workspace = Self {
+            git,
+            folder: TempDir::with_prefix("labelwright-")?,
+            start,
+            installed: Vec::new(),
+            untouched: RefCell::default(),
+        };
         fs::create_dir(workspace.tree())?;
         fs::create_dir(workspace.home())?;
         workspace.check_out(start).context("copying the tree")?;
@@ -60,12 +73,16 @@ impl<'a> Workspace<'a> {
 
     /// Makes the tracked files those of `tree`, whatever was done to them.
     pub fn check_out(&self, tree: &str) -> Result<()> {
-        self.run(["read-tree", "--reset", "-u", tree]).bytes().map(drop)
+        self.run(["read-tree", "--reset", "-u", tree]).bytes()?;
+        let differing = self.changed("--diff-filter=d")?;
+        let paths = entries(&differing).chain(self.installed.iter().map(Vec::as_slice));
+        self.untouched.replace(paths.map(|path| (path.to_vec(), self.stamp(path))).collect());
+        Ok(())
     }
 
-    /// Leaves what setup added in place, out of every later patch, and undoes what it changed.
+    /// Leaves what setup added in place, out of the patch, and undoes what it changed.
     pub fn settle_after_setup(&mut self) -> Result<()> {
-        self.installed = self.new_files()?.into_iter().collect();
+        self.installed = self.new_files()?;
         self.check_out(self.start)
     }
 
@@ -80,14 +97,14 @@ impl<'a> Workspace<'a> {
 
     /// Stores the files as they are now, and returns the id of that tree.
     pub fn snapshot(&self) -> Result<String> {
-        let changed = |filter| self.run(["diff-files", "-z", "--name-only", "--ignore-submodules=all", filter]).bytes();
         let update = |how: &[&str], paths: &[u8]| match paths.is_empty() {
             true => Ok(()),
             false => self.run(["update-index"]).args(how).args(["-z", "--stdin"]).input(paths)?.bytes().map(drop),
         };
-        update(&["--force-remove"], &changed("--diff-filter=D")?)?;
-        let mut paths = changed("--diff-filter=d")?;
-        paths.extend(self.new_files()?.into_iter().flat_map(|path| path.into_iter().chain([0])));
+        update(&["--force-remove"], &self.changed("--diff-filter=D")?)?;
+        let (changed, new) = (self.changed("--diff-filter=d")?, self.new_files()?);
+        let paths = entries(&changed).filter(|path| !self.is_untouched(path)).chain(new.iter().map(Vec::as_slice));
+        let paths: Vec<u8> = paths.flat_map(|path| path.iter().copied().chain([0])).collect();
         update(&["--add", "--replace"], &paths).context("reading the changed files")?;
         self.run(["write-tree"]).line()
     }
@@ -95,8 +112,21 @@ impl<'a> Workspace<'a> {
     fn new_files(&self) -> Result<Vec<Vec<u8>>> {
         let listed = self.run(["ls-files", "-z", "--others", "--exclude-standard"]).bytes()?;
         // An entry that ends in a slash is another repository.
-        let is_new = |path: &&[u8]| !path.ends_with(b"/") && !self.installed.contains(*path);
+        let is_new = |path: &&[u8]| !path.ends_with(b"/") && !self.is_untouched(path);
         Ok(entries(&listed).filter(is_new).map(<[u8]>::to_vec).collect())
+    }
+
+    fn changed(&self, filter: &str) -> Result<Vec<u8>> {
+        self.run(["diff-files", "-z", "--name-only", "--ignore-submodules=all", filter]).bytes()
+    }
+
+    fn is_untouched(&self, path: &[u8]) -> bool {
+        self.untouched.borrow().get(path).is_some_and(|stamp| *stamp == self.stamp(path))
+    }
+
+    fn stamp(&self, path: &[u8]) -> Option<Stamp> {
+        let file = self.tree().join(OsStr::from_bytes(path)).symlink_metadata().ok()?;
+        Some((file.ino(), file.ctime(), file.ctime_nsec()))
     }
 
     fn index(&self) -> PathBuf {

@@ -13,23 +13,31 @@ CREATE TABLE request (
     id            TEXT PRIMARY KEY,
     repository_id BIGINT NOT NULL,
     issue         BIGINT NOT NULL,
-    labelled      TEXT NOT NULL,
+    -- The branch that it works on. For a pull request it is null until the gates have fetched that.
+    branch        TEXT,
+    asked         TEXT NOT NULL,
+    -- By GitHub's clock, in seconds. Requests for one branch run in this order.
+    asked_at      BIGINT NOT NULL,
     state         TEXT NOT NULL,
     -- The name of the state, for queries.
     phase         TEXT NOT NULL,
     received_at   BIGINT NOT NULL,
     -- Null unless the request may have started a run.
-    dispatched_at BIGINT
+    dispatched_at BIGINT,
+    -- Why it is to be cancelled, if it is.
+    cancellation  TEXT
 );
 CREATE INDEX request_by_issue ON request (repository_id, issue);
+CREATE INDEX request_by_branch ON request (repository_id, branch);
 CREATE INDEX request_by_dispatch ON request (repository_id, dispatched_at);
 CREATE INDEX request_by_phase ON request (phase, received_at);
 
--- A request's status comment. There is a row only once its sender is known to be a maintainer.
+-- A request's status comment. There is a row only once the gates have found someone to tell.
 CREATE TABLE notice (
     request_id   TEXT PRIMARY KEY REFERENCES request (id),
     nonce        TEXT NOT NULL,
     maybe_posted BIGINT NOT NULL DEFAULT 0,
+    reacted      BIGINT NOT NULL DEFAULT 0,
     comment_id   BIGINT,
     shown        TEXT
 );

@@ -9,6 +9,7 @@ use labelwright_core::{
         outgoing::{self, MAX_BODY_BYTES},
         redact::Redactor,
     },
+    trigger::Said,
 };
 use labelwright_github::{Dispatched, Error, Writer};
 use serde_json::json;
@@ -45,13 +46,14 @@ impl Outward {
     }
 
     pub async fn dispatch(&self, turn: Turn, request: &Request, admitted: &Admitted) -> Result<Dispatched, Error> {
-        let mut inputs = Inputs::for_label(&request.labelled, admitted);
+        let mut inputs =
+            Inputs::new(&request.trigger, admitted, request.branch.as_deref().filter(|_| admitted.issue().is_pull()));
         // Anyone who can read the repository can read a run's inputs.
         inputs.prompt = inputs.prompt.map(|prompt| self.redactor.apply(&prompt));
         let writer =
             self.pass(turn, &request.id.to_string(), "dispatch", request.repository(), request.id.issue).await?;
         writer
-            .dispatch(request.repository(), &request.labelled.repository.default_branch, &inputs, self.ask_for_run)
+            .dispatch(request.repository(), &request.trigger.repository.default_branch, &inputs, self.ask_for_run)
             .await
     }
 
@@ -68,6 +70,49 @@ impl Outward {
             Some(comment) => writer.edit_comment(repository, comment, &body).await.map(|()| comment),
             None => writer.comment(repository, issue, &body).await.map(|comment| comment.id),
         }
+    }
+
+    pub async fn acknowledge(&self, _: &Notice, request: &Request, said: &Said) -> Result<(), Error> {
+        let writer = self
+            .pass(
+                self.pacer.spare_turn().await,
+                &request.id.to_string(),
+                "react",
+                request.repository(),
+                request.id.issue,
+            )
+            .await?;
+        writer.acknowledge(request.repository(), said).await
+    }
+
+    /// Only the store builds a request, and this stops nothing but that request's own run.
+    pub async fn cancel_run(&self, request: &Request) -> Result<(), Error> {
+        let Some(run) = request.state.run().filter(|_| request.cancellation.is_some()) else {
+            return Ok(());
+        };
+        let writer = self
+            .pass(
+                self.pacer.urgent_turn().await,
+                &request.id.to_string(),
+                "cancel run",
+                request.repository(),
+                request.id.issue,
+            )
+            .await?;
+        writer.cancel_run(request.repository(), run.id).await
+    }
+
+    pub async fn close_plan(&self, _: &Admitted, request: &Request, pull: u64) -> Result<(), Error> {
+        let writer = self
+            .pass(
+                self.pacer.spare_turn().await,
+                &request.id.to_string(),
+                "close pull request",
+                request.repository(),
+                pull,
+            )
+            .await?;
+        writer.close_pull(request.repository(), pull).await
     }
 
     pub async fn close_issue(&self, delivery: &str, implemented: &Implemented<'_>) -> Result<(), Error> {

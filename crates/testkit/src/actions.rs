@@ -2,7 +2,7 @@
 //! the permissions which the workflow gives it, and with only an artifact passing between them.
 
 use std::{
-    collections::HashMap,
+    collections::{BTreeMap, HashMap},
     fs::{self, File},
     path::Path,
     process::Child,
@@ -13,7 +13,7 @@ use tempfile::TempDir;
 
 use crate::{
     github::{ACTIONS_BOT, Delivery, GitHub, REPOSITORY},
-    tools,
+    report, tools,
     workflow::{self, Workflow},
 };
 
@@ -146,11 +146,19 @@ impl Execution {
         self.log += &read("log");
         let file = |path: &Path| (path.file_name().unwrap().to_str().unwrap().to_owned(), fs::read(path).unwrap());
         let files = fs::read_dir(folder.path().join("labelwright")).unwrap().map(|entry| file(&entry.unwrap().path()));
-        let files = files.filter(|(file, _)| name != "publish" || file == "outcome.json").collect();
+        let files: BTreeMap<_, _> = files.collect();
 
         let mut github = self.github.state();
-        let artifact = format!("labelwright-{}-{}", name.replace("publish", "outcome"), github.run(self.run).attempt);
-        let artifact = github.upload_artifact(self.run, &artifact, files);
+        let attempt = github.run(self.run).attempt;
+        if name == "publish" {
+            let outcome = files.clone().into_iter().filter(|(file, _)| file == "outcome.json").collect();
+            github.upload_artifact(self.run, &format!("labelwright-outcome-{attempt}"), outcome);
+        }
+        let artifact = github.upload_artifact(
+            self.run,
+            &format!("labelwright-{}-{attempt}", name.replace("publish", "work")),
+            files,
+        );
         drop(github);
         self.finished.insert(name, Finished { succeeded, proceed: read("output").contains("proceed=true"), artifact });
         self
@@ -182,7 +190,7 @@ impl Execution {
 impl Drop for Execution {
     fn drop(&mut self) {
         if std::thread::panicking() {
-            eprintln!("the log of run {}:\n{}", self.run, self.log);
+            report(&format!("the log of run {}:\n{}", self.run, self.log));
         }
     }
 }

@@ -66,6 +66,9 @@ impl Description {
                 }));
             }
         }
+        // GitHub sends null for a deleted fork, though its description does not admit it.
+        problems
+            .retain(|problem| !(problem.starts_with("at `/head/repo`") && exchange.response["head"]["repo"].is_null()));
         problems.into_iter().map(|problem| format!("{method} {path}: {problem}")).collect()
     }
 
@@ -84,7 +87,10 @@ impl Description {
     fn operation(&self, method: &str, path: &str) -> Option<(&String, &Value)> {
         let fits = |template: &str| {
             let (wanted, given) = (template.split('/'), path.split('/'));
-            wanted.clone().count() == given.clone().count()
+            // A branch or a file may have slashes in its name.
+            let takes_rest = template.ends_with("/branches/{branch}") || template.ends_with("/contents/{path}");
+            (wanted.clone().count() == given.clone().count()
+                || (takes_rest && wanted.clone().count() < given.clone().count()))
                 && wanted.zip(given).all(|(wanted, given)| wanted == given || wanted.starts_with('{'))
         };
         let paths = self.document["paths"].as_object()?.iter().filter(|(template, _)| fits(template));

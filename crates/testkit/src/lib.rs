@@ -40,6 +40,13 @@ fn serve(listener: TcpListener, router: Router) {
     RUNTIME.spawn(async { axum::serve(tokio::net::TcpListener::from_std(listener).unwrap(), router).await });
 }
 
+/// Prints while unwinding. A closed pipe must not panic again, or the server would be left running.
+fn report(text: &str) {
+    if std::io::Write::write_all(&mut std::io::stderr(), b"\n").is_ok() {
+        eprintln!("{text}");
+    }
+}
+
 /// Waits for `probe` to find something. The deadline only ends a test that has already failed.
 #[track_caller]
 pub fn eventually<T>(what: &str, mut probe: impl FnMut() -> Option<T>) -> T {

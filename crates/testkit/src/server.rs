@@ -13,7 +13,7 @@ use sha2::Sha256;
 use sqlx::{AnyConnection, AssertSqlSafe, Connection};
 use tempfile::TempDir;
 
-use crate::{RUNTIME, eventually, github::Delivery, tools};
+use crate::{RUNTIME, eventually, github::Delivery, report, tools};
 
 pub const SECRET: &str = "made-up-webhook-secret";
 
@@ -159,7 +159,10 @@ impl Drop for Server {
         if std::thread::panicking() {
             let log = self.log();
             let last_lines: Vec<_> = log.lines().rev().take(30).collect();
-            eprintln!("the server's log ended with:\n{}", last_lines.into_iter().rev().collect::<Vec<_>>().join("\n"));
+            report(&format!(
+                "the server's log ended with:\n{}",
+                last_lines.into_iter().rev().collect::<Vec<_>>().join("\n")
+            ));
         }
     }
 }

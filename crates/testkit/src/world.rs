@@ -6,7 +6,7 @@ use crate::{
     actions::Execution,
     conformance::Description,
     git::Files,
-    github::{Delivery, GitHub, Issue, MAINTAINER},
+    github::{Comment, Delivery, GitHub, Issue, MAINTAINER},
     model::{self, Model},
     sample,
     server::Server,
@@ -72,10 +72,42 @@ impl World {
         if self.issue(issue).labels.iter().any(|label| label == "ai:ready") {
             self.github.state().unlabel(issue, "ai:ready", MAINTAINER);
         }
+        self.run_started_by(|| self.deliver(&self.ready(issue)))
+    }
+
+    /// Someone comments on the conversation tab, and the server hears of it. Returns the comment's id.
+    #[track_caller]
+    pub fn say(&self, number: u64, by: &str, body: &str) -> u64 {
+        let comment = self.github.state().add_comment(number, Some(by), body);
+        self.announce(&comment)
+    }
+
+    #[track_caller]
+    pub fn announce(&self, comment: &Comment) -> u64 {
+        let delivery = self.github.state().commented(comment);
+        self.deliver(&delivery);
+        comment.id
+    }
+
+    /// The maintainer gives a command, and the server starts a run for it.
+    #[track_caller]
+    pub fn command(&self, number: u64, body: &str) -> Execution {
+        self.run_started_by(|| _ = self.say(number, MAINTAINER, body))
+    }
+
+    /// The one run that the server starts during `act`.
+    #[track_caller]
+    pub fn run_started_by(&self, act: impl FnOnce()) -> Execution {
         let before = self.runs().len();
-        self.deliver(&self.ready(issue));
+        act();
         assert_eq!(self.runs().len(), before + 1, "runs started");
         self.execution(self.runs()[before])
+    }
+
+    /// A maintainer's own pull request from a new branch with `files`.
+    pub fn persons_pull(&self, branch: &str, files: Files<'_>) -> u64 {
+        self.github.repository.push(branch, files);
+        self.github.state().open_pull(MAINTAINER, branch, "main", "My change", "My text.")
     }
 
     pub fn execution(&self, run: u64) -> Execution {
@@ -96,7 +128,7 @@ impl World {
     }
 
     pub fn runs(&self) -> Vec<u64> {
-        self.github.state().runs.iter().map(|run| run.id).collect()
+        self.github.state().runs.iter().filter(|run| run.ci.is_none()).map(|run| run.id).collect()
     }
 
     pub fn issue(&self, number: u64) -> Issue {

@@ -22,6 +22,8 @@ fn the_demo_shows_each_step_and_says_that_its_model_is_scripted() {
         "The model is scripted",
         "check test: failed",
         "Ready for your review",
+        "/ai-fix A NaN",
+        "+    if values.iter().any(",
         "+    Some(upper.midpoint(",
         "## Verdict\n\nPASS"
     );

@@ -33,6 +33,13 @@ pub fn code(text: &str) -> String {
     }
 }
 
+/// The first few of `names` as inline code, and how many more there are.
+pub fn code_list(names: &[String]) -> String {
+    const SHOWN: usize = 20;
+    let more = names.len().checked_sub(SHOWN).filter(|more| *more > 0).map(|more| format!("{more} more"));
+    names.iter().take(SHOWN).map(|name| code(name)).chain(more).collect::<Vec<_>>().join(", ")
+}
+
 fn longest_backtick_run(text: &str) -> usize {
     text.split(|c| c != '`').map(str::len).max().unwrap_or(0)
 }

@@ -9,9 +9,11 @@ const REDACTED: &str = "[redacted]";
 /// Shorter values would match ordinary words.
 const SHORTEST_SECRET: usize = 8;
 
-/// Open-ended, because GitHub's tokens have grown to hundreds of characters with dots and dashes.
+/// Open-ended, because GitHub's tokens have grown to hundreds of characters with dots and dashes. A token starts a
+/// word or follows an escape, so that `test_highs_and_lows_by_trading_day` is none.
 static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"(?-u)(?:gh[pousr]_|github_pat_|AIza|sk-ant-|sk-proj-)[\w.-]{19,}\w").expect("a valid pattern")
+    Regex::new(r"(^|[^A-Za-z]|\\[nrt])(?:gh[pousr]_|github_pat_|AIza|sk-ant-|sk-proj-)[A-Za-z0-9_.-]{19,}[A-Za-z0-9]")
+        .expect("a valid pattern")
 });
 
 #[derive(Clone, Default)]
@@ -27,7 +29,7 @@ impl Redactor {
 
     pub fn apply(&self, text: &str) -> String {
         let text = self.known.iter().fold(text.to_owned(), |text, secret| text.replace(secret, REDACTED));
-        TOKEN.replace_all(&text, REDACTED).into_owned()
+        TOKEN.replace_all(&text, format!("${{1}}{REDACTED}")).into_owned()
     }
 }
 
@@ -40,5 +42,7 @@ mod tests {
         let token = format!("ghs_12345_{}", "eyJh.bG-ci_O".repeat(44));
         let text = format!("key=made-up-key, token {token}.");
         assert_eq!(Redactor::new(["made-up-key\n", ""]).apply(&text), "key=[redacted], token [redacted].");
+        let names = "test_highs_and_lows_by_trading_day.py walkthroughs_controller_spec_helper.rb";
+        assert_eq!(Redactor::default().apply(&format!("{names}\\n{token}")), format!("{names}\\n[redacted]"));
     }
 }

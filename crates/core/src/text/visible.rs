@@ -3,7 +3,11 @@
 //! Text is kept only where the parser shows it as content. Between those places only punctuation survives, which
 //! also covers hiding places that are not listed here, such as link definitions and surplus table cells.
 
-use std::{collections::HashSet, ops::Range, sync::LazyLock};
+use std::{
+    collections::{HashMap, HashSet},
+    ops::Range,
+    sync::LazyLock,
+};
 
 use pulldown_cmark::{CodeBlockKind, Event, LinkType, Tag, TagEnd};
 use regex::Regex;
@@ -13,8 +17,12 @@ use super::{invisible, markdown, normalised};
 /// Tags that give text a shape. Others show nothing of themselves and are dropped.
 const SHAPING_TAGS: &str = "a b blockquote br code dd del details div dl dt em h1 h2 h3 h4 h5 h6 hr i img ins kbd li \
                             ol p pre s samp strong sub summary sup table tbody td th thead tr tt ul";
-/// Tags whose content a browser does not show.
-const CONCEALING_TAGS: &str = "audio datalist math noscript object rp svg template video";
+/// Tags that GitHub escapes, and so shows as they were typed.
+const ESCAPED_TAGS: &str = "iframe noembed noframes plaintext script style textarea title xmp";
+/// Tags whose content is not shown. Left open they are words in a sentence, as in "the <video> element".
+const CONCEALING_TAGS: &str = "audio math rp svg video";
+/// These hide all that follows even when they are never closed.
+const SWALLOWING_TAGS: &str = "noscript template";
 
 static HTML: LazyLock<Regex> = LazyLock::new(|| {
     let comment = r"<!--(?:-?>|(?s:.*?)-->)|<!\[CDATA\[(?s:.*?)\]\]>|<\?(?s:.*?)\?>";
@@ -31,7 +39,11 @@ static ATTRIBUTE: LazyLock<Regex> =
 pub fn text(source: &str) -> String {
     // Parsed before invisible characters go, because one inside a fence changes what GitHub takes for code.
     let source = normalised(source);
-    let mut reader = Reader { source: &source, read: 0, seen: String::new(), concealed_by: None };
+    let lower_case = source.to_ascii_lowercase();
+    let last_closed =
+        CONCEALING_TAGS.split(' ').filter_map(|name| Some((name, lower_case.rfind(&format!("</{name}"))?))).collect();
+    let mut reader =
+        Reader { source: &source, last_closed, html_start: 0, read: 0, seen: String::new(), concealed_by: None };
     let mut cited = HashSet::new();
     let mut link = None;
     let mut events = markdown(&source).into_offset_iter();
@@ -89,11 +101,18 @@ pub fn text(source: &str) -> String {
         }
     }
     reader.replace(source.len()..source.len(), "");
+    if reader.concealed_by.is_some() {
+        reader.seen += "\n\n[The rest is left out: an HTML tag or comment that is never closed hides it on GitHub.]";
+    }
     invisible::strip(&reader.seen).trim_start_matches('\n').trim_end().to_owned()
 }
 
 struct Reader<'a> {
     source: &'a str,
+    /// Where each of [`CONCEALING_TAGS`] is closed for the last time.
+    last_closed: HashMap<&'static str, usize>,
+    /// Where the HTML that is being read starts.
+    html_start: usize,
     read: usize,
     seen: String,
     /// The tag that hides what follows, until it is closed.
@@ -134,6 +153,7 @@ impl Reader<'_> {
     }
 
     fn html(&mut self, range: Range<usize>, html: &str) {
+        self.html_start = range.start;
         self.replace(range, "");
         let mut read = 0;
         for found in HTML.captures_iter(html) {
@@ -155,9 +175,13 @@ impl Reader<'_> {
 
     fn tag(&mut self, slash: &str, name: &str, attributes: &str) {
         let is_among = |names: &str| names.split(' ').any(|known| known == name);
+        let is_closed_later =
+            || self.last_closed.get(name).is_some_and(|at| *at >= self.html_start) && !attributes.ends_with('/');
         if self.concealed_by.is_some() {
             self.concealed_by.take_if(|open| slash == "/" && open == name);
-        } else if slash.is_empty() && is_among(CONCEALING_TAGS) {
+        } else if is_among(ESCAPED_TAGS) {
+            self.show(&format!("<{slash}{name}{attributes}>"));
+        } else if slash.is_empty() && (is_among(SWALLOWING_TAGS) || (is_among(CONCEALING_TAGS) && is_closed_later())) {
             self.concealed_by = Some(name.to_owned());
         } else if is_among(SHAPING_TAGS) {
             let is_target = |key: &str| matches!((slash, name, key), ("", "a", "href") | ("", "img", "src"));
@@ -268,6 +292,18 @@ mod tests {
     }
 
     #[test]
+    fn a_word_in_angle_brackets_takes_nothing_else_with_it() {
+        for tag in ["<Object>", "<video>", "<svg/>", "<Audio src={x} />", "<math>"] {
+            assert_eq!(
+                text(&format!("It returns {tag} and crashes.\n\n## Steps")),
+                "It returns  and crashes.\n\n## Steps"
+            );
+        }
+        assert_eq!(text("The <title> is wrong."), "The <title> is wrong.");
+        assert!(text("The <template> tag.\n\nMore.").ends_with("hides it on GitHub.]"));
+    }
+
+    #[test]
     fn invisible_characters_go_from_code_too() {
         assert_eq!(text("```\nif a\u{202e}b {\u{200b}}\n```\n`x\u{e0041}`"), "```\nif ab {}\n```\n`x`");
     }
@@ -287,7 +323,7 @@ mod tests {
 
         #[test]
         fn any_markup_is_read_without_panic_or_blow_up(source in r#"([\[\]()<>!`~^:|&#;"\-\n\t a가]|<!--|-->|```|\[\^a\]){0,60}"#) {
-            prop_assert!(text(&source).len() <= 8 * source.len());
+            prop_assert!(text(&source).len() <= 8 * source.len() + 100);
         }
     }
 }

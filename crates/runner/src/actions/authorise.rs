@@ -2,115 +2,247 @@
 
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, bail, ensure};
 use labelwright_core::{
-    authority::{self, Trigger},
-    dispatch::{Claim, Origin, RequestId},
-    entities::{Repository, Run},
-    gates::{self, Admitted, Candidate, Finding, Gate},
+    authority::{self, Order, Proof},
+    dispatch::{Claim, Origin},
+    entities::{Access, Issue, PullLink, PullRequest, Repository, Run, Thread},
+    gates::{self, Admitted, Candidate, Finding, Gate, PullFacts, Subject},
+    labels::TaskType,
+    names,
     progress::{Progress, Stop},
+    request_id::{Kind, RequestId},
+    trigger::SLACK,
 };
-use labelwright_github::GitHub;
+use labelwright_github::{Error, GitHub};
 
-use super::Job;
-use crate::log::say;
+use super::{Halt, Job, saved::Saved};
+use crate::{assignment::Lineage, log::say};
 
 /// Seconds between looks at a list of runs that does not show this run yet.
 const LIST_PAUSES: [u64; 8] = [1, 1, 2, 4, 8, 15, 30, 60];
+
+/// What a person, or CI, asked for.
+pub enum Ask {
+    Label,
+    ByHand { task: Option<TaskType>, instruction: String },
+    Command(Order),
+    CiSummary,
+}
 
 pub struct Authorised {
     pub admitted: Admitted,
     pub claim: Claim,
     pub repository: Repository,
+    pub ask: Ask,
+    pub proof: Proof,
+    pub lineage: Lineage,
+    /// The pull request on which the request was made.
+    pub pull: Option<PullRequest>,
+    /// The issue of that pull request, or the open pull request of that issue.
+    pub linked: Option<Issue>,
+    pub threads: Vec<Thread>,
+    /// For a continuation, what the run before it left.
+    pub earlier: Option<Saved>,
+    /// The branch is the issue's own, or has passed its gate.
+    pub may_push: bool,
 }
 
 impl Authorised {
-    pub fn issue(&self) -> u64 {
+    /// The issue or pull request on which the request was made.
+    pub fn number(&self) -> u64 {
         self.admitted.issue().number
     }
-}
 
-#[derive(PartialEq)]
-pub enum Text {
-    MustBeUnchanged,
-    /// The run has its own copy, which later edits do not reach.
-    AlreadyRead,
-}
-
-/// Records the gates' answers in `progress`. After a refusal that holds the stop, and nothing is returned.
-pub async fn authorise(job: &Job, github: &GitHub, text: Text, progress: &mut Progress) -> Result<Option<Authorised>> {
-    let (findings, decision) = decide(job, github, text).await.context("authorising the request")?;
-    let passed: Vec<_> =
-        findings.iter().filter(|finding| finding.passed).map(|finding| finding.gate.to_string()).collect();
-    if !passed.is_empty() {
-        say!("gates passed: {}", passed.join(", "));
+    /// That, and the one linked to it.
+    pub fn numbers(&self) -> Vec<u64> {
+        [Some(self.number()), self.linked.as_ref().map(|linked| linked.number)].into_iter().flatten().collect()
     }
-    for finding in findings {
-        progress.gates.retain(|earlier| earlier.gate != finding.gate);
-        progress.gates.push(finding);
-    }
-    Ok(decision.map_err(|stop| progress.stop = Some(stop)).ok())
 }
 
-async fn decide(job: &Job, github: &GitHub, text: Text) -> Result<(Vec<Finding>, Result<Authorised, Stop>)> {
-    let refused = |finding: Finding| Ok((vec![finding.clone()], Err(Stop::Unauthorised { finding, lost_to: None })));
+/// Records the gates' answers in `progress`.
+pub async fn authorise(job: &Job, github: &GitHub, progress: &mut Progress) -> Result<Authorised, Halt> {
+    let claim = job.inputs.claim().map_err(|problem| Finding::failed(Gate::Trigger, problem))?;
     let name = job.repository.as_str();
-    let claim = match job.inputs.claim() {
-        Ok(claim) => claim,
-        Err(problem) => return refused(Finding::failed(Gate::Trigger, problem)),
-    };
-    let issue = match github.issue(name, claim.issue).await {
-        Err(error) if error.is_gone() => {
-            return refused(Finding::failed(Gate::Trigger, format!("there is no issue {}", claim.issue)));
-        }
-        issue => issue?,
-    };
-    // The history is read after the text, so it shows every edit that the text holds.
-    let (repository, run, events) =
-        tokio::try_join!(github.repository(name), github.run(name, job.run), github.issue_events(name, claim.issue))?;
-    let trigger = match authority::trigger(&claim.origin, repository.id, &run, &events) {
-        Ok(trigger) => trigger,
-        Err(finding) => return refused(finding),
-    };
+    let (issue, repository, run) = tokio::try_join!(
+        async { Error::unless_gone(github.issue(name, claim.issue).await) },
+        github.repository(name),
+        github.run(name, job.run)
+    )?;
+    let issue = issue.ok_or_else(|| Finding::failed(Gate::Trigger, format!("there is no issue {}", claim.issue)))?;
+    let inquiry = Inquiry { job, github, repository: &repository, issue: &issue, run: &run };
 
-    let mut other_findings = vec![Finding::passed(Gate::Trigger, format!("GitHub shows it at {}", trigger.at))];
+    let (earlier, lineage) = inquiry.lineage(&claim).await?;
+    let threads = github.threads_of(name, &issue).await?;
+    let (ask, proof, facts) = inquiry.prove(&lineage, &threads).await?;
+    let branch =
+        facts.as_ref().map_or_else(|| names::work_branch(issue.number), |facts| facts.pull.head.branch.clone());
+    if claim.head_branch.as_ref().is_some_and(|claimed| *claimed != branch) {
+        return Err(Finding::failed(Gate::Trigger, "the input `head_branch` is not the branch of this request").into());
+    }
+
+    let linked = inquiry.linked(facts.as_ref().map(|facts| &facts.pull)).await?;
+    let mut other_findings = vec![Finding::passed(Gate::Trigger, format!("GitHub shows it at {}", proof.at))];
+    other_findings.extend(linked.as_ref().and_then(gates::linked_veto));
+    other_findings.push(inquiry.cancellation(&proof, &threads, linked.as_ref()).await?);
     let mut lost_to = None;
-    if let Origin::Label(request) = claim.origin {
-        lost_to = rival(job, github, request, &trigger, &run).await?;
+    if let Origin::Request(request) = claim.origin {
+        lost_to = inquiry.rival(request, &proof).await?;
         other_findings.push(authority::duplicate(lost_to));
+        if let (Ask::CiSummary, Some(facts)) = (&ask, &facts) {
+            other_findings.push(gates::ci(facts, RequestId::commit_key(&facts.pull.head.sha) == request.key));
+        }
     }
-    if text == Text::MustBeUnchanged && issue.pull_request.is_none() {
-        other_findings.push(authority::frozen(
-            &trigger,
-            github.last_body_edit(name, claim.issue).await?.as_ref(),
-            &events,
-        ));
-    }
-    let sender = trigger.sender.as_ref();
-    let (sender_access, author_access) = github.access_of_both(name, sender, issue.user.as_ref()).await?;
-    let by_label = matches!(claim.origin, Origin::Label(_));
-    let judgement =
-        gates::admit(Candidate { issue: &issue, sender, sender_access, author_access, by_label, other_findings });
-    let decision = match judgement.decision {
-        Ok(admitted) => Ok(Authorised { admitted, claim, repository }),
-        Err(refusal) => Err(Stop::Unauthorised { finding: refusal.finding, lost_to }),
+
+    let sender = proof.sender.as_ref();
+    let takes_issue_text = matches!(ask, Ask::Label | Ask::ByHand { .. });
+    let (sender_access, author_access) =
+        github.access_of_both(name, sender, if takes_issue_text { issue.user.as_ref() } else { sender }).await?;
+    let may_push = takes_issue_text || matches!(&ask, Ask::Command(order) if order.command.verb.pushes());
+    let subject = match &facts {
+        Some(facts) => Subject::Pull { facts, pushes: may_push },
+        None if takes_issue_text => Subject::Issue { author_access, by_label: matches!(ask, Ask::Label) },
+        None => Subject::IssueByCommand,
     };
-    Ok((judgement.findings, decision))
+    let sender = (!matches!(ask, Ask::CiSummary)).then_some((sender, sender_access));
+    let judgement = gates::admit(Candidate { issue: &issue, sender, subject, other_findings });
+    progress.note_gates(&judgement.findings);
+    let admitted =
+        judgement.decision.map_err(|finding| Halt::Stop(Box::new(Stop::Unauthorised { finding, lost_to })))?;
+    say!(
+        "gates passed: {}",
+        judgement.findings.iter().map(|finding| finding.gate.to_string()).collect::<Vec<_>>().join(", ")
+    );
+    let pull = facts.map(|facts| facts.pull);
+    Ok(Authorised { admitted, claim, repository, ask, proof, lineage, pull, linked, threads, earlier, may_push })
 }
 
-/// The list lags. Once it shows this run, it is taken to show the older ones.
-async fn rival(job: &Job, github: &GitHub, request: RequestId, trigger: &Trigger, run: &Run) -> Result<Option<u64>> {
-    for pause in LIST_PAUSES {
-        let runs = github.runs_since(&job.repository, authority::rivals_since(request, trigger)).await?;
-        if let Some(rival) = authority::rival(request, trigger, run, &runs) {
-            return Ok(Some(rival));
+struct Inquiry<'a> {
+    job: &'a Job,
+    github: &'a GitHub,
+    repository: &'a Repository,
+    issue: &'a Issue,
+    run: &'a Run,
+}
+
+impl Inquiry<'_> {
+    /// A continuation's proof is an earlier run that asked for it. Its authority is that of the first run's trigger.
+    async fn lineage(&self, claim: &Claim) -> Result<(Option<Saved>, Lineage), Halt> {
+        let own = Lineage {
+            number: claim.issue,
+            root: claim.origin.clone(),
+            root_run: self.run.id,
+            revision: 0,
+            resumed: false,
+        };
+        let Origin::Request(request) = claim.origin else { return Ok((None, own)) };
+        authority::title(request, self.repository.id, self.run)?;
+        if request.kind != Kind::After {
+            return Ok((None, own));
         }
-        ensure!(runs.len() < GitHub::MAX_LISTED_RUNS, "too many runs have followed the label to rule out a replay.");
-        if runs.iter().any(|listed| listed.id == run.id) {
-            return Ok(None);
+        let saved = match Error::unless_gone(self.github.run(&self.job.repository, request.key).await)? {
+            Some(run) => Saved::load(self.github, self.repository, &run).await?,
+            None => None,
+        };
+        match saved.as_ref().and_then(Saved::next_lineage).filter(|lineage| lineage.number == claim.issue) {
+            Some(lineage) => Ok((saved, lineage)),
+            None => Err(Finding::failed(
+                Gate::Trigger,
+                format!("run {} left nothing that asks to be continued", request.key),
+            )
+            .remedy("To go on, comment `/ai-retry`.")
+            .into()),
         }
-        say!("waiting for GitHub to list this run");
-        tokio::time::sleep(Duration::from_secs(pause)).await;
     }
-    bail!("GitHub does not list this run, so a duplicate cannot be ruled out.")
+
+    async fn prove(&self, lineage: &Lineage, threads: &[Thread]) -> Result<(Ask, Proof, Option<PullFacts>), Halt> {
+        let (name, number) = (&self.job.repository, self.issue.number);
+        let request = match &lineage.root {
+            Origin::Request(request) => *request,
+            Origin::ByHand { task, instruction } => {
+                let proof = Proof { sender: self.run.actor.clone(), at: self.run.created_at };
+                return Ok((Ask::ByHand { task: *task, instruction: instruction.clone() }, proof, None));
+            }
+        };
+        match request.kind {
+            Kind::Label => {
+                let (first_run, events) =
+                    tokio::try_join!(self.github.run(name, lineage.root_run), self.github.issue_events(name, number))?;
+                Ok((Ask::Label, authority::label(request, &first_run, &events)?, None))
+            }
+            Kind::Comment | Kind::Review | Kind::Inline => {
+                let order = authority::order(request, threads, self.issue.is_pull())?;
+                let facts = match self.issue.is_pull() {
+                    true => Some(self.github.pull_facts(self.repository, number, order.command.verb.pushes()).await?),
+                    false => None,
+                };
+                Ok((Ask::Command(order.clone()), order.proof, facts))
+            }
+            Kind::Ci if self.issue.is_pull() => {
+                let facts = self.github.pull_facts(self.repository, number, false).await?;
+                let proof = authority::ci_failure(&self.github.runs_of_commit(name, &facts.pull.head.sha).await?)?;
+                Ok((Ask::CiSummary, proof, Some(facts)))
+            }
+            Kind::Ci | Kind::Held | Kind::After => {
+                Err(Finding::failed(Gate::Trigger, "no run is made for such a request").into())
+            }
+        }
+    }
+
+    async fn linked(&self, pull: Option<&PullRequest>) -> Result<Option<Issue>> {
+        let name = &self.job.repository;
+        Ok(match pull.map(PullRequest::issue) {
+            Some(Some(issue)) => Error::unless_gone(self.github.issue(name, issue).await)?,
+            Some(None) => None,
+            None => {
+                let open = self
+                    .github
+                    .pulls_from(name, &names::work_branch(self.issue.number))
+                    .await?
+                    .into_iter()
+                    .find(PullRequest::is_open);
+                open.map(|pull| Issue {
+                    number: pull.number,
+                    labels: pull.labels,
+                    pull_request: Some(PullLink {}),
+                    ..Issue::default()
+                })
+            }
+        })
+    }
+
+    /// The server may be asleep, or its call to cancel the run too late.
+    async fn cancellation(&self, proof: &Proof, threads: &[Thread], linked: Option<&Issue>) -> Result<Finding> {
+        let elsewhere = match linked {
+            Some(linked) => self.github.threads_of(&self.job.repository, linked).await?,
+            None => Vec::new(),
+        };
+        for account in [threads, &elsewhere].into_iter().flat_map(|threads| authority::cancellers(proof, threads)) {
+            if self.github.access(&self.job.repository, Some(account)).await? == Access::Write {
+                return Ok(Finding::failed(Gate::Cancelled, format!("`{}` cancelled it", account.login))
+                    .remedy("To go on, comment `/ai-retry`."));
+            }
+        }
+        Ok(Finding::passed(Gate::Cancelled, "no maintainer has cancelled it"))
+    }
+
+    /// The list lags. Once it shows this run, it is taken to show the older ones.
+    async fn rival(&self, request: RequestId, proof: &Proof) -> Result<Option<u64>> {
+        for pause in LIST_PAUSES {
+            let runs = self.github.runs_since(&self.job.repository, proof.at.as_second() - SLACK).await?;
+            if let Some(rival) = authority::rival(request, proof, self.run, &runs) {
+                return Ok(Some(rival));
+            }
+            ensure!(
+                runs.len() < GitHub::MAX_LISTED_RUNS,
+                "too many runs have followed the trigger to rule out a replay."
+            );
+            if runs.iter().any(|listed| listed.id == self.run.id) {
+                return Ok(None);
+            }
+            say!("waiting for GitHub to list this run");
+            tokio::time::sleep(Duration::from_secs(pause)).await;
+        }
+        bail!("GitHub does not list this run, so a duplicate cannot be ruled out.")
+    }
 }

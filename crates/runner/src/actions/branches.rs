@@ -1,11 +1,11 @@
 //! The default, base and work branches as they are on GitHub now.
 
 use anyhow::{Context, Result, ensure};
-use labelwright_core::{entities::PullRequest, names, policy::Policy, text::code};
+use labelwright_core::{entities::PullRequest, names, policy::Policy, progress::Stop, text::code};
 use labelwright_github::GitHub;
 
-use super::{Job, authorise::Authorised};
-use crate::{git::Git, journal::Position, stages};
+use super::{Halt, Job, authorise::Authorised};
+use crate::{assignment::Position, git::Git, journal::Journal, log::say, stages};
 
 pub struct Branches {
     /// The head of the default branch.
@@ -15,30 +15,40 @@ pub struct Branches {
     pub base_head: String,
     pub work: String,
     pub work_head: Option<String>,
+    /// The issue whose work branch that is.
+    pub issue: Option<u64>,
     /// From the work branch into the base, newest first.
     pub pulls: Vec<PullRequest>,
 }
 
+fn head_of(git: &Git, branch: &str) -> Result<String> {
+    git.remote_branch(branch)?.with_context(|| format!("there is no branch {}.", code(branch)))
+}
+
 pub async fn read(job: &Job, github: &GitHub, git: &Git, authorised: &Authorised) -> Result<Branches> {
-    let head_of =
-        |branch: &str| git.remote_branch(branch)?.with_context(|| format!("there is no branch {}.", code(branch)));
     let default = &authorised.repository.default_branch;
-    let trusted = head_of(default)?;
+    let trusted = head_of(git, default)?;
     let policy = stages::read_policy(git, &trusted)?;
-    let base = policy.base.clone().unwrap_or_else(|| default.clone());
-    let base_head = match base == *default {
-        true => trusted.clone(),
-        false => head_of(&base).with_context(|| format!("finding the `base` of `{}`", names::POLICY_PATH))?,
+    let policy_base = policy.base.as_ref().unwrap_or(default);
+    let (work, base) = match &authorised.pull {
+        Some(pull) => (pull.head.branch.clone(), pull.base.branch.clone()),
+        None => (names::work_branch(authorised.number()), policy_base.clone()),
     };
-    let work = names::work_branch(authorised.issue());
-    ensure!(work != base && work != *default, "`{work}` is the base or default branch, and those are never pushed to.");
+    let is_reserved = [default, policy_base, &base].contains(&&work);
+    ensure!(
+        !(is_reserved && authorised.may_push),
+        "{} is the base or default branch, and is never pushed to.",
+        code(&work)
+    );
+    let base_head = if base == *default { trusted.clone() } else { head_of(git, &base).context("finding the base")? };
     let work_head = git.remote_branch(&work)?;
-    let mut pulls = match work_head {
-        Some(_) => github.pulls_from(&job.repository, &work).await?,
-        None => Vec::new(),
+    let mut pulls = match (&authorised.pull, &work_head) {
+        (Some(pull), _) => vec![pull.clone()],
+        (None, Some(_)) => github.pulls_from(&job.repository, &work).await?,
+        (None, None) => Vec::new(),
     };
     pulls.retain(|pull| pull.base.branch == base);
-    Ok(Branches { trusted, policy, base, base_head, work, work_head, pulls })
+    Ok(Branches { issue: names::issue_of_branch(&work), trusted, policy, base, base_head, work, work_head, pulls })
 }
 
 impl Branches {
@@ -50,10 +60,57 @@ impl Branches {
     pub async fn position(&self, job: &Job, github: &GitHub) -> Result<Position> {
         let is_merged =
             |head: &&String| self.pulls.iter().any(|pull| pull.merged_at.is_some() && pull.head.sha == **head);
-        let (start, fork_point) = match self.work_head.as_ref().filter(|head| !is_merged(head)) {
-            Some(head) => (head.clone(), github.merge_base(&job.repository, &self.base_head, head).await?),
-            None => (self.base_head.clone(), self.base_head.clone()),
-        };
-        Ok(Position { start, fork_point, head: self.work_head.clone() })
+        let (start, fork_point) =
+            starting_points(job, github, &self.base_head, self.work_head.as_ref().filter(|head| !is_merged(head)))
+                .await?;
+        Ok(Position {
+            branch: self.work.clone(),
+            base: self.base.clone(),
+            start,
+            fork_point,
+            head: self.work_head.clone(),
+        })
     }
+}
+
+async fn starting_points(
+    job: &Job,
+    github: &GitHub,
+    base_head: &str,
+    work_head: Option<&String>,
+) -> Result<(String, String)> {
+    Ok(match work_head {
+        Some(head) => (head.clone(), github.merge_base(&job.repository, base_head, head).await?),
+        None => (base_head.to_owned(), base_head.to_owned()),
+    })
+}
+
+/// Moves the patch onto whatever was pushed to the work branch since the run began.
+pub async fn follow_head(
+    job: &Job,
+    github: &GitHub,
+    git: &Git,
+    position: &mut Position,
+    journal: &mut Journal,
+) -> Result<(), Halt> {
+    let head = git.remote_branch(&position.branch)?;
+    if head == position.head {
+        return Ok(());
+    }
+    say!("{} has moved; applying the patch to its new head", position.branch);
+    let (start, fork_point) = starting_points(job, github, &head_of(git, &position.base)?, head.as_ref()).await?;
+    git.fetch(&[&position.start, &start])?;
+    match git.merge(&position.start, &start, &git.apply(&position.start, &journal.patch())?)? {
+        Ok(tree) => journal.set_patch_between(git, &start, &tree)?,
+        Err(paths) => {
+            journal.state.patch_conflicts = true;
+            let (branch, paths) = (code(&position.branch), labelwright_core::text::code_list(&paths));
+            return Err(Stop::Failed(format!(
+                "somebody pushed to {branch} meanwhile, and the patch conflicts with their work in {paths}."
+            ))
+            .into());
+        }
+    }
+    (position.start, position.fork_point, position.head) = (start, fork_point, head);
+    Ok(())
 }

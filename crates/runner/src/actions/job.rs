@@ -59,7 +59,7 @@ impl Job {
     }
 
     pub fn git(&self) -> Result<Git> {
-        Git::new(Remote { url: format!("{}.git", self.web_url()), token: Some(self.token.clone()) })
+        Git::new(Remote { url: format!("{}.git", self.web_url()), token: self.token.clone() })
     }
 
     pub fn web_url(&self) -> String {

@@ -44,7 +44,7 @@ impl<'a> CommandAgent<'a> {
             workspace,
             arguments,
             default_branch,
-            transcript: prompts::instructions(role).to_owned(),
+            transcript: prompts::instructions(role, bench.assignment.task()).to_owned(),
         })
     }
 

@@ -145,8 +145,8 @@ pub fn read_error(status: u16, body: &Value) -> Failure {
     let is_daily =
         quotas.any(|id| id.contains("PerDay") || id.contains("Daily")) || wait > Some(Duration::from_mins(5));
     match status {
-        401 | 403 => Failure::Key(problem),
-        400 if message.contains("API key") => Failure::Key(problem),
+        401 => Failure::Key(problem),
+        400 | 403 if message.contains("API key") => Failure::Key(problem),
         404 => Failure::Model("does not exist or is retired".into()),
         429 if message.contains("limit: 0") => Failure::Model("has no quota on this key".into()),
         429 if is_daily => Failure::Model("has used its daily quota, which returns at midnight Pacific time".into()),

@@ -1,6 +1,6 @@
 //! The native engine: ask the model, run its tool calls, repeat.
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use labelwright_core::policy::Role;
 
 use super::{
@@ -20,7 +20,8 @@ pub struct NativeAgent<'a> {
 
 impl<'a> NativeAgent<'a> {
     pub fn new(bench: &'a Bench, role: Role, workspace: &'a Workspace<'a>, chain: Chain) -> Self {
-        let conversation = Conversation::new(prompts::instructions(role), tools::declarations(role));
+        let conversation =
+            Conversation::new(prompts::instructions(role, bench.assignment.task()), tools::declarations(role));
         Self { bench, role, workspace, chain, conversation }
     }
 
@@ -31,6 +32,7 @@ impl<'a> NativeAgent<'a> {
             Role::Evaluator => 5,
         };
         self.conversation.tell(message);
+        let (mut has_edited, mut was_prodded) = (false, false);
         for turn in 1..=max_turns {
             let may_call_tools = turn < max_turns;
             if !may_call_tools {
@@ -39,8 +41,17 @@ impl<'a> NativeAgent<'a> {
             let reply = self.chain.ask(self.role, &self.conversation, may_call_tools, self.bench, journal).await?;
             self.conversation.hear(&reply);
             if reply.calls.is_empty() {
-                return Ok(reply.text);
+                // Models fall silent, or announce an edit and stop. Neither means that there is nothing to change.
+                let is_silent = reply.text.trim().is_empty();
+                if has_edited || !(is_silent || (self.role.may_write() && !was_prodded && may_call_tools)) {
+                    return Ok(reply.text);
+                }
+                ensure!(!was_prodded, "the {} twice sent an empty reply.", self.role);
+                was_prodded = true;
+                self.conversation.tell(prompts::prod(self.role));
+                continue;
             }
+            has_edited |= self.role.may_write() && reply.calls.iter().any(tools::can_change_files);
             if let Some(summary) = self.run_calls(&reply.calls).await {
                 return Ok(summary);
             }

@@ -68,6 +68,10 @@ pub fn declarations(role: Role) -> Vec<Value> {
     tools
 }
 
+pub fn can_change_files(call: &Call) -> bool {
+    matches!(call.name.as_str(), "edit_file" | "write_file" | "shell")
+}
+
 /// One short line for the log.
 pub fn describe(call: &Call) -> String {
     let subject =
@@ -127,11 +131,14 @@ impl Tools<'_> {
     }
 
     async fn write(&self, path: &str, content: &str) -> Result<String, Mistake> {
-        let arguments = ["bash", "-c", r#"mkdir -p -- "$(dirname -- "$0")" && cat > "$0""#, path];
-        let finished = self
-            .start(Program { input: content.as_bytes(), ..Program::new(&arguments, Rights::Write, FILE_TIMEOUT) })
-            .await?;
-        succeeded(finished).map(|_| "Done.".to_owned())
+        const WRITE: &str =
+            r#"mkdir -p -- "$(dirname -- "$0")" && cat > "$0" && { git check-ignore -- "$0" 2> /dev/null || true; }"#;
+        let arguments = ["bash", "-c", WRITE, path];
+        let program = Program { input: content.as_bytes(), ..Program::new(&arguments, Rights::Write, FILE_TIMEOUT) };
+        match succeeded(self.start(program).await?)?.output().is_empty() {
+            true => Ok("Done.".to_owned()),
+            false => Err("The file is written, but git ignores it, so the patch will not have it. If it belongs there, use another path or change .gitignore.".to_owned()),
+        }
     }
 
     async fn edit(&self, path: &str, old_text: &str, new_text: &str) -> Result<String, Mistake> {

@@ -1,16 +1,15 @@
 //! Turns the handed-over patch into a commit, taking nothing in the artifact on trust.
 
-use anyhow::{Context, Result, bail, ensure};
-use labelwright_core::{
-    entities::PullRequest, guards::Violation, labels::TaskType, names, outcome::failed_checks, policy::Trace,
-};
+use anyhow::{Context, Result, anyhow, ensure};
+use labelwright_core::{labels::TaskType, names, outcome::failed_checks, policy::Trace, progress::Stop, text::code};
 use labelwright_github::GitHub;
 
 use super::text;
 use crate::{
-    actions::{Job, branches::Branches},
+    actions::{Halt, Job, authorise::Authorised, branches::Branches},
+    assignment::Assignment,
     git::Git,
-    journal::{Assignment, Journal},
+    journal::Journal,
     log::REDACTOR,
     stages,
 };
@@ -51,59 +50,79 @@ pub struct Change<'a> {
     pub job: &'a Job,
     pub git: &'a Git,
     pub branches: &'a Branches,
-    pub issue: u64,
+    pub authorised: &'a Authorised,
     pub assignment: &'a Assignment,
     pub journal: &'a Journal,
 }
 
 impl Change<'_> {
-    pub async fn check(&self, github: &GitHub) -> Result<Result<Checked, Vec<Violation>>> {
+    pub async fn check(&self, github: &GitHub) -> Result<Checked, Halt> {
         let Self { git, branches, journal, .. } = self;
-        let (position, progress) = (&self.assignment.position, &journal.state.progress);
-        let is_plan = self.assignment.brief.task.value == TaskType::Plan;
+        let position = &self.assignment.position;
+        let is_plan = self.assignment.task() == TaskType::Plan;
         git.fetch(&[&position.start, &position.fork_point])?;
-
         let tree = if is_plan { git.tree_of(&position.start)? } else { git.apply(&position.start, &journal.patch())? };
+
+        let is_theirs = branches.open_pull().is_some_and(|pull| !pull.is_ours());
+        let trace = self
+            .assignment
+            .trace
+            .filter(|number| self.authorised.numbers().contains(number) || branches.issue == Some(*number));
         let as_known_here =
-            Assignment { issue: Some(self.issue), trusted: branches.trusted.clone(), ..self.assignment.clone() };
+            Assignment { trace, is_theirs, trusted: branches.trusted.clone(), ..self.assignment.clone() };
         let violations = stages::violations(git, &as_known_here, &branches.policy, &tree, journal.patch_bytes()?)?;
         if !violations.is_empty() {
-            return Ok(Err(violations));
+            return Err(Stop::Violations(violations).into());
         }
-        ensure!(is_plan || progress.checked_tree.as_ref() == Some(&tree), "the patch is not the one that was checked.");
+        self.check_claims(&tree, is_theirs)?;
 
-        let is_theirs = branches.open_pull().is_some_and(PullRequest::was_opened_by_a_person);
-        if is_theirs && !failed_checks(&progress.checks).is_empty() {
-            bail!("checks fail with this patch, so it was not pushed to a pull request that a person opened.");
-        }
         let commits_trace = !is_theirs && (is_plan || branches.policy.trace == Trace::Commit);
         let holds_implementation =
             git.changed_paths(&position.fork_point, &tree)?.iter().any(|path| names::is_implementation(path));
-        let tree = git.with_files(&tree, &self.trace_files(commits_trace)?)?;
+        let tree =
+            git.with_files(&tree, &trace.map_or(Ok(Vec::new()), |trace| self.trace_files(trace, commits_trace))?)?;
         let (commit, is_pushed) = self.commit(github, &tree).await?;
-        Ok(Ok(Checked { branch: branches.work.clone(), commit, is_pushed, commits_trace, holds_implementation }))
+        Ok(Checked { branch: branches.work.clone(), commit, is_pushed, commits_trace, holds_implementation })
     }
 
-    /// The plan and review files are the runner's to write, so whatever the patch did to them is undone.
-    fn trace_files(&self, commits_trace: bool) -> Result<Vec<(String, Option<Vec<u8>>)>> {
+    fn check_claims(&self, tree: &str, is_theirs: bool) -> Result<()> {
         let progress = &self.journal.state.progress;
+        ensure!(self.authorised.may_push, "this request may not add a commit.");
+        let is_checked = self.assignment.task() == TaskType::Plan || progress.checked_tree.as_deref() == Some(tree);
+        ensure!(is_checked, "the patch is not the one that was checked.");
+        let mut newly_failing = failed_checks(&progress.checks);
+        newly_failing.retain(|name| !progress.failing_before.iter().any(|before| before == name));
+        ensure!(
+            !is_theirs || newly_failing.is_empty(),
+            "these checks newly fail with the patch, so it was not pushed to a pull request that a person opened: {}.",
+            newly_failing.join(", ")
+        );
+        Ok(())
+    }
+
+    /// These files are the runner's to write, so whatever the patch did to them is undone.
+    fn trace_files(&self, trace: u64, commits_trace: bool) -> Result<Vec<(String, Option<Vec<u8>>)>> {
+        let (assignment, progress) = (self.assignment, &self.journal.state.progress);
         let file = |(name, text): (&str, Option<String>)| {
-            let path = format!("{}{name}", names::trace_folder(self.issue));
+            let path = format!("{}{name}", names::trace_folder(trace));
             let content = match text.filter(|_| commits_trace) {
                 Some(text) => Some(REDACTOR.apply(&text).into_bytes()),
-                None => self.git.file(&self.assignment.position.start, &path)?,
+                None => self.git.file(&assignment.position.start, &path)?,
             };
             Ok((path, content))
         };
-        let texts =
-            [("plan.md", progress.plan.as_ref().map(ToString::to_string)), ("review.md", progress.review_text())];
-        texts.into_iter().map(file).collect()
+        let plan = progress.plan.as_ref().filter(|_| !assignment.plan_is_committed).map(ToString::to_string);
+        let request = assignment.is_adopted.then(|| assignment.brief.frozen_text());
+        [("plan.md", plan), ("review.md", progress.review_text()), ("request.md", request)]
+            .into_iter()
+            .map(file)
+            .collect()
     }
 
     /// A commit of `tree` that the work branch can move forward to, and whether the branch is there already.
-    async fn commit(&self, github: &GitHub, tree: &str) -> Result<(String, bool)> {
-        let Self { git, branches, .. } = self;
-        let position = &self.assignment.position;
+    async fn commit(&self, github: &GitHub, tree: &str) -> Result<(String, bool), Halt> {
+        let Self { git, branches, assignment, .. } = self;
+        let position = &assignment.position;
         if let Some(head) = &branches.work_head {
             git.fetch(&[head])?;
             let is_continued = position.head.as_ref() != Some(head) || position.start == *head;
@@ -112,21 +131,33 @@ impl Change<'_> {
                 return Ok((head.clone(), true));
             }
         }
-        ensure!(
-            branches.work_head == position.head,
-            "`{}` changed during the run, and nobody's commits are ever overwritten.",
-            branches.work
-        );
+        if branches.work_head != position.head {
+            return Err(match assignment.followed() {
+                Some(lineage) if !lineage.resumed => Stop::Parked.into(),
+                _ => anyhow!(
+                    "{} moved after the patch was checked, and nobody's commits are ever overwritten.",
+                    code(&branches.work)
+                )
+                .into(),
+            });
+        }
         let mut parents = vec![position.start.as_str()];
         if position.head.as_ref() != Some(&position.start) {
-            let is_on_base = position.start == branches.base_head || {
-                let parted = github.merge_base(&self.job.repository, &branches.base_head, &position.start).await;
-                parted.context("comparing with the base")? == position.start
-            };
-            ensure!(is_on_base, "the patch starts from a commit that is not on `{}`.", branches.base);
+            self.check_start_is_on_base(github).await?;
             // A merged branch that was not deleted becomes a parent, since only a force-push could drop it.
             parents.extend(position.head.as_deref());
         }
-        Ok((git.commit(tree, &parents, &text::commit_message(self.issue, &self.assignment.brief))?, false))
+        let message =
+            text::commit_message(self.authorised.number(), assignment, self.journal.state.progress.plan.as_ref());
+        Ok((git.commit(tree, &parents, &message)?, false))
+    }
+
+    async fn check_start_is_on_base(&self, github: &GitHub) -> Result<()> {
+        let (start, base_head) = (&self.assignment.position.start, &self.branches.base_head);
+        let is_on_base = start == base_head
+            || github.merge_base(&self.job.repository, base_head, start).await.context("comparing with the base")?
+                == *start;
+        ensure!(is_on_base, "the patch starts from a commit that is not on {}.", code(&self.branches.base));
+        Ok(())
     }
 }

@@ -1,31 +1,29 @@
 //! `publish`: the only job with a write token. It runs whatever happened before, and runs no code of the repository.
 
+mod change;
 mod commit;
+mod description;
 mod outward;
+mod posts;
 mod text;
 
 use std::path::Path;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::Result;
 use labelwright_core::{
-    entities::PullRequest,
     labels::TaskType,
     outcome::{Conclusion, Outcome, PullRef},
     progress::Stop,
 };
-use labelwright_github::{Error, GitHub};
+use labelwright_github::GitHub;
 
-use self::{
-    commit::{Change, Checked},
-    outward::Outward,
-};
+use self::outward::Outward;
 use crate::{
     actions::{
-        Job,
-        authorise::{self, Authorised, Text},
-        branches,
+        Halt, Job,
+        authorise::{self, Ask, Authorised},
     },
-    journal::{Assignment, Journal},
+    journal::Journal,
     log::say,
 };
 
@@ -37,52 +35,39 @@ pub async fn run(folder: &Path) -> Result<bool> {
         journal.progress().stop = Some(Stop::Failed(format!("{error:#}")));
         anyhow::Ok(journal)
     })?;
-    let outcome = publish(&job, &mut journal).await.unwrap_or_else(|error| {
-        journal.progress().stop = Some(Stop::Failed(format!("{error:#}")));
-        outcome_of(&journal)
+    // Only this job may ask for another run, or say that it has published.
+    (journal.progress().revises, journal.state.is_published) = (false, false);
+    let outcome = publish(&job, &mut journal).await.unwrap_or_else(|halt| {
+        journal.progress().stop = Some(halt.into_stop());
+        journal.outcome()
     });
+    journal.save()?;
     journal.write_outcome(&outcome)?;
     say!("== {}\n{}", outcome.result, outcome.reason);
     Ok(outcome.is_green_run())
 }
 
-async fn publish(job: &Job, journal: &mut Journal) -> Result<Outcome> {
+async fn publish(job: &Job, journal: &mut Journal) -> Result<Outcome, Halt> {
     if matches!(journal.progress().stop, Some(Stop::Unauthorised { .. })) {
-        return Ok(outcome_of(journal));
+        return Ok(journal.outcome());
     }
     // Asked again, since the artifact proves nothing and the request may have been withdrawn meanwhile.
     let (github, writer) = job.connect()?;
-    let Some(authorised) = authorise::authorise(job, &github, Text::AlreadyRead, journal.progress()).await? else {
-        return Ok(outcome_of(journal));
-    };
-    let mut publisher = Publisher {
-        job,
-        github: &github,
-        authorised: &authorised,
-        outward: Outward::new(job, &github, writer, &authorised),
-        pull: None,
-    };
-
-    if let (Some(assignment), Conclusion::Ready | Conclusion::Draft) =
-        (&journal.state.assignment, outcome_of(journal).result)
+    let authorised = authorise::authorise(job, &github, journal.progress()).await?;
+    let outward = Outward::new(job, &github, writer, &authorised);
+    let mut publisher =
+        Publisher { job, github: &github, authorised: &authorised, outward, journal, pull: None, explanation: None };
+    if let Err(halt) = publisher.publish_result().await {
+        publisher.journal.progress().stop = Some(halt.into_stop());
+    }
+    // Nobody asked for a CI summary, so nobody is told that there is none.
+    if !matches!(authorised.ask, Ask::CiSummary)
+        && let Err(error) = publisher.explain().await
     {
-        let published = publisher.publish_change(assignment, journal).await;
-        journal.progress().stop = published.unwrap_or_else(|error| Some(Stop::Failed(format!("{error:#}"))));
+        say!("the maintainer could not be told: {error:#}");
     }
-    let mut outcome = outcome_of(journal);
-    if !matches!(outcome.result, Conclusion::Ready | Conclusion::Draft) {
-        let has_patch = journal.patch_bytes().is_ok_and(|bytes| bytes > 0);
-        let comment = text::explanation(job, &outcome, has_patch);
-        match publisher.outward.comment(authorised.issue(), "outcome", &comment).await {
-            Ok(url) => outcome.explanation = Some(url),
-            Err(error) => say!("the issue could not be told: {error:#}"),
-        }
-    }
-    Ok(Outcome { pull_request: publisher.pull, writes: publisher.outward.into_writes(), ..outcome })
-}
-
-fn outcome_of(journal: &Journal) -> Outcome {
-    journal.state.progress.outcome(journal.state.assignment.as_ref().map(|assignment| assignment.brief.task.value))
+    let Publisher { pull, explanation, outward, .. } = publisher;
+    Ok(Outcome { pull_request: pull, explanation, writes: outward.into_writes(), ..journal.outcome() })
 }
 
 struct Publisher<'a> {
@@ -90,60 +75,37 @@ struct Publisher<'a> {
     github: &'a GitHub,
     authorised: &'a Authorised,
     outward: Outward<'a>,
+    journal: &'a mut Journal,
     /// Set as soon as there is one, so that it is reported even if a later step fails.
     pull: Option<PullRef>,
+    /// The address of the comment with the details.
+    explanation: Option<String>,
 }
 
 impl Publisher<'_> {
-    async fn publish_change(&mut self, assignment: &Assignment, journal: &Journal) -> Result<Option<Stop>> {
-        let (job, progress, issue) = (self.job, &journal.state.progress, self.authorised.issue());
-        let git = job.git()?;
-        let branches = branches::read(job, self.github, &git, self.authorised).await?;
-        let change = Change { job, git: &git, branches: &branches, issue, assignment, journal };
-        let checked = match change.check(self.github).await? {
-            Ok(checked) => checked,
-            Err(violations) => return Ok(Some(Stop::Violations(violations))),
-        };
-        self.outward.push(&git, &checked)?;
-
-        let outcome = outcome_of(journal);
-        if assignment.brief.task.value != TaskType::Plan {
-            self.outward.set_status(&checked, &outcome).await?;
+    async fn publish_result(&mut self) -> Result<(), Halt> {
+        let Some(assignment) = self.journal.state.assignment.clone() else { return Ok(()) };
+        match (self.journal.outcome().result, assignment.task()) {
+            (Conclusion::NoChange, _) => return Ok(self.answer_feedback(&assignment, None).await?),
+            (Conclusion::Refused | Conclusion::Parked | Conclusion::Failed, _) => return Ok(()),
+            (_, TaskType::CiSummary) => self.post_ci_summary(&assignment).await?,
+            (_, TaskType::Review) => self.post_review(&assignment).await?,
+            (_, TaskType::Plan) if assignment.is_round => self.post_plan().await?,
+            _ => self.publish_change(&assignment).await?,
         }
-        let description = text::Description::new(job, issue, &assignment.brief, progress, &outcome);
-        let pull = match branches.open_pull() {
-            Some(pull) => pull.clone(),
-            None => self.open_pull(&checked, &branches.base, &description).await?,
-        };
-        self.pull = Some(PullRef { number: pull.number, url: pull.html_url.clone() });
-        // A new plan says nothing of the code that the branch already has.
-        if branches.open_pull().is_some() && !(description.is_plan && checked.holds_implementation()) {
-            self.outward.update_pull(&checked, &pull, &description).await?;
-        }
-        if let Some(plan) = progress.plan.as_ref().filter(|_| !checked.commits_trace()) {
-            self.outward.comment(pull.number, "plan", &plan.to_string()).await?;
-        }
-        if let Some(review) = text::review(progress).filter(|_| !description.is_plan) {
-            self.outward.comment(pull.number, "review", &review).await?;
-        }
-        Ok(None)
+        self.journal.state.is_published = true;
+        Ok(())
     }
 
-    async fn open_pull(
-        &mut self,
-        checked: &Checked,
-        base: &str,
-        description: &text::Description,
-    ) -> Result<PullRequest> {
-        let error = match self.outward.open_pull(checked, base, description).await {
-            Ok(pull) => return Ok(pull),
-            Err(error) => error,
-        };
-        // An answer may have been lost after the pull request was opened.
-        let pulls =
-            self.github.pulls_from(&self.job.repository, checked.branch()).await.context("opening the pull request")?;
-        let forbidden = matches!(error, Error::Refused { status: 403, .. });
-        let opened = pulls.into_iter().find(|pull| pull.is_open() && pull.base.branch == base);
-        opened.ok_or_else(|| anyhow!(text::not_opened(self.job, base, checked.branch(), &error.to_string(), forbidden)))
+    /// Says why there is no result, unless that has been said or another run will bring one.
+    async fn explain(&mut self) -> Result<()> {
+        let outcome = self.journal.outcome();
+        let is_told = self.explanation.is_some() && outcome.result == Conclusion::NoChange;
+        if matches!(outcome.result, Conclusion::NoChange | Conclusion::Refused | Conclusion::Failed) && !is_told {
+            let patch = std::fs::read(self.journal.patch()).unwrap_or_default();
+            let text = text::explanation(self.job, &outcome, &patch);
+            self.explanation = Some(self.outward.comment(self.authorised.number(), "outcome", &text, None).await?);
+        }
+        Ok(())
     }
 }

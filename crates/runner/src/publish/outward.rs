@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use labelwright_core::{
-    entities::{Account, Comment, PullRequest},
+    entities::{Account, Comment, PullRequest, Thread},
+    inline::InlineComment,
     names,
     outcome::{Conclusion, Outcome},
     text::{
@@ -12,9 +13,12 @@ use labelwright_core::{
         outgoing::{self, MAX_BODY_BYTES},
     },
 };
-use labelwright_github::{Error, GitHub, NewPull, Status, Writer};
+use labelwright_github::{Error, GitHub, NewPull, NewReview, Status, Writer};
 
-use super::{commit::Checked, text::Description};
+use super::{
+    commit::Checked,
+    description::{Description, with_region},
+};
 use crate::{
     actions::{Job, authorise::Authorised},
     git::{Git, Run},
@@ -25,20 +29,24 @@ const STATUS_CONTEXT: &str = "labelwright/review";
 const MAX_STATUS_CHARACTERS: usize = 140;
 const MAX_TITLE_CHARACTERS: usize = 250;
 /// Leaves most of a pull request's body to people.
-const MAX_REGION_BYTES: usize = 20_000;
+const MAX_HALF_REGION_BYTES: usize = 10_000;
+const MAX_INLINE_BYTES: usize = 4_000;
+/// After this many writes they are spaced out, to stay under GitHub's 80 a minute.
+const BURST: usize = 20;
 const MAX_PULL_BODY_CHARACTERS: usize = 65_536;
 
 pub struct Outward<'a> {
     job: &'a Job,
     github: &'a GitHub,
     writer: Writer,
-    issue: u64,
+    /// What had been said when this job began, among it what an earlier attempt posted.
+    threads: &'a [Thread],
     writes: Vec<String>,
 }
 
 impl<'a> Outward<'a> {
-    pub fn new(job: &'a Job, github: &'a GitHub, writer: Writer, authorised: &Authorised) -> Self {
-        Self { job, github, writer, issue: authorised.issue(), writes: Vec::new() }
+    pub fn new(job: &'a Job, github: &'a GitHub, writer: Writer, authorised: &'a Authorised) -> Self {
+        Self { job, github, writer, threads: &authorised.threads, writes: Vec::new() }
     }
 
     pub fn into_writes(self) -> Vec<String> {
@@ -57,7 +65,14 @@ impl<'a> Outward<'a> {
             .bytes();
         match pushed {
             Err(error) if git.remote_branch(checked.branch())?.as_deref() != Some(checked.commit()) => {
-                anyhow::bail!("GitHub refused the push:\n\n{}", fenced("text", &error.to_string()))
+                let said = fenced("text", &error.to_string());
+                // Moving a branch across the base's own changes to workflows counts as changing them.
+                let remedy = if said.contains("workflow") {
+                    "\n\nIf the branch was merged earlier, delete it first."
+                } else {
+                    ""
+                };
+                anyhow::bail!("GitHub refused the push:\n\n{said}{remedy}")
             }
             _ => Ok(()),
         }
@@ -85,7 +100,7 @@ impl<'a> Outward<'a> {
         base: &str,
         description: &Description,
     ) -> Result<PullRequest, Error> {
-        let (job, title, body) = (self.job, title(&description.title()), self.region(description));
+        let (job, title, body) = (self.job, title(&description.title()), self.described("", description));
         let pull = NewPull { title: &title, body: &body, head: checked.branch(), base, draft: description.is_draft };
         self.pass(format!("open a pull request from {}", checked.branch())).open_pull(&job.repository, &pull).await
     }
@@ -93,7 +108,7 @@ impl<'a> Outward<'a> {
     /// Touches only the marked region of the body, and a title only if it is still that of our plan.
     pub async fn update_pull(&mut self, _: &Checked, pull: &PullRequest, description: &Description) -> Result<()> {
         let repository = &self.job.repository;
-        let body = with_region(pull.body.as_deref().unwrap_or_default(), &self.region(description));
+        let body = self.described(pull.body.as_deref().unwrap_or_default(), description);
         let title = if pull.title == title(&description.plan_title()) {
             title(&description.title())
         } else {
@@ -103,7 +118,7 @@ impl<'a> Outward<'a> {
             let writer = self.pass(format!("edit pull request {}", pull.number));
             writer.edit_pull(repository, pull.number, &title, &body).await.context("editing the pull request")?;
         }
-        if pull.draft != description.is_draft && !pull.was_opened_by_a_person() {
+        if pull.draft != description.is_draft && pull.is_ours() {
             let writer = self.pass(format!("set draft to {} on pull request {}", description.is_draft, pull.number));
             writer.set_draft(repository, pull, description.is_draft).await.context("changing the draft state")?;
         }
@@ -111,9 +126,14 @@ impl<'a> Outward<'a> {
     }
 
     /// This run's one comment of a kind, posted or brought up to date. Returns its address.
-    pub async fn comment(&mut self, on: u64, kind: &str, text: &str) -> Result<String> {
-        let (repository, marker) = (&self.job.repository, names::marker(&format!("{kind} {}", self.job.run)));
-        let body = format!("{marker}\n{}", self.sanitised(text, MAX_BODY_BYTES));
+    /// `record` is a further marker, for a later run to read.
+    pub async fn comment(&mut self, on: u64, kind: &str, text: &str, record: Option<&str>) -> Result<String> {
+        let (repository, marker) = (&self.job.repository, self.marker(kind));
+        let record = record
+            .filter(|record| record.len() < MAX_BODY_BYTES / 2)
+            .map(|record| format!("\n\n{record}"))
+            .unwrap_or_default();
+        let body = format!("{marker}\n{}{record}", self.sanitised(text, MAX_BODY_BYTES - record.len()));
         let is_ours = |comment: &Comment| {
             comment.user.as_ref().is_some_and(Account::is_bot)
                 && comment.body.as_ref().is_some_and(|body| body.starts_with(&marker))
@@ -137,11 +157,69 @@ impl<'a> Outward<'a> {
         }
     }
 
-    /// The closing keyword is added here, after the sanitiser has removed everyone else's.
-    fn region(&self, description: &Description) -> String {
-        let relation = if description.is_plan { "Plan for" } else { "Closes" };
-        let text = self.sanitised(&description.body, MAX_REGION_BYTES);
-        format!("{}\n{relation} #{}.\n\n{text}\n\n{}", names::marker("start"), self.issue, names::marker("end"))
+    /// A review that comments, with `comments` on their lines. Returns its address.
+    pub async fn review(
+        &mut self,
+        pull: u64,
+        commit: &str,
+        text: &str,
+        mut comments: Vec<InlineComment>,
+    ) -> Result<String> {
+        let (repository, marker) = (&self.job.repository, self.marker("review"));
+        if let Some(url) = find_ours(self.threads.iter(), &marker) {
+            return Ok(url);
+        }
+        for comment in &mut comments {
+            comment.text = format!("{}\n{}", self.marker("finding"), self.sanitised(&comment.text, MAX_INLINE_BYTES));
+        }
+        let body = format!("{marker}\n{}", self.sanitised(text, MAX_BODY_BYTES));
+        let review = NewReview { commit, body: &body, comments: &comments };
+        let posted = match self.pass(format!("post a review on {pull}")).review(repository, pull, &review).await {
+            // GitHub's diff may differ from ours. The review's text holds every concern too.
+            Err(Error::Refused { status: 422, .. }) if !comments.is_empty() => {
+                self.pass(format!("post a review on {pull}, without inline comments"))
+                    .review(repository, pull, &NewReview { comments: &[], ..review })
+                    .await
+            }
+            Err(error @ Error::Unclear(_)) => {
+                find_ours(self.github.threads(repository, pull, true).await?.iter(), &marker).ok_or(error)
+            }
+            posted => posted,
+        };
+        posted.context("posting the review")
+    }
+
+    /// This run's one reply in the thread that starts with the comment `thread`.
+    pub async fn reply(&mut self, pull: u64, thread: u64, text: &str) -> Result<(), Error> {
+        let (repository, marker) = (&self.job.repository, self.marker("answer"));
+        let is_this =
+            |known: &&Thread| known.location.is_some() && known.remarks.first().is_some_and(|first| first.id == thread);
+        if find_ours(self.threads.iter().filter(is_this), &marker).is_some() {
+            return Ok(());
+        }
+        if self.writes.len() >= BURST {
+            tokio::time::sleep(Duration::from_secs(1)).await;
+        }
+        let body = format!("{marker}\n{}", self.sanitised(text, MAX_INLINE_BYTES));
+        match self.pass(format!("reply in the thread {thread}")).reply(repository, pull, thread, &body).await {
+            // The thread was deleted meanwhile.
+            Err(error) if error.is_gone() => Ok(()),
+            replied => replied,
+        }
+    }
+
+    /// `body` with our region in it. The closing keyword is added after the sanitiser has removed everyone else's.
+    fn described(&self, body: &str, description: &Description) -> String {
+        let relation = description
+            .issue
+            .map(|issue| format!("{} #{issue}.\n\n", if description.is_plan { "Plan for" } else { "Closes" }));
+        let [evidence, about] =
+            [&description.evidence, &description.about].map(|text| self.sanitised(text, MAX_HALF_REGION_BYTES));
+        with_region(body, &(relation.unwrap_or_default() + &evidence), &about, description.is_round)
+    }
+
+    fn marker(&self, kind: &str) -> String {
+        names::marker(&format!("{kind} {}", self.job.run))
     }
 
     fn sanitised(&self, text: &str, limit: usize) -> String {
@@ -162,31 +240,10 @@ fn title(text: &str) -> String {
     outgoing::line(text, &REDACTOR, MAX_TITLE_CHARACTERS)
 }
 
-/// `body` with its marked region replaced, or with one added if somebody removed a marker.
-fn with_region(body: &str, region: &str) -> String {
-    let (start, end) = (names::marker("start"), names::marker("end"));
-    let around = body.rsplit_once(&start).and_then(|(before, rest)| Some((before, rest.split_once(&end)?.1)));
-    match around {
-        Some((before, after)) => format!("{before}{region}{after}"),
-        None if body.trim().is_empty() => region.to_owned(),
-        None => format!("{body}\n\n{region}"),
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn peoples_text_survives_even_when_a_marker_is_lost() {
-        let (start, end) = (names::marker("start"), names::marker("end"));
-        let region = |text: &str| format!("{start}{text}{end}");
-        assert_eq!(
-            with_region(&format!("a\r\n{}\r\nb", region("old")), &region("new")),
-            format!("a\r\n{}\r\nb", region("new"))
-        );
-        let damaged = format!("{start}old, then a person's note");
-        let twice = with_region(&with_region(&damaged, &region("new")), &region("newer"));
-        assert_eq!(twice, format!("{damaged}\n\n{}", region("newer")));
-    }
+/// The address of the remark that a workflow posted with `marker`.
+fn find_ours<'t>(threads: impl Iterator<Item = &'t Thread>, marker: &str) -> Option<String> {
+    let mut remarks = threads.flat_map(|thread| &thread.remarks);
+    remarks
+        .find(|remark| remark.author.as_ref().is_some_and(Account::is_bot) && remark.body.starts_with(marker))
+        .map(|remark| remark.url.clone())
 }

@@ -1,126 +1,71 @@
-//! All that the runner says on GitHub.
+//! What the runner says in comments and commits.
 
 use labelwright_core::{
-    brief::Brief,
-    gates::RELABEL,
+    ci::Failure,
+    feedback::{Answer, Feedback},
     labels::TaskType,
-    outcome::{CheckResult, CheckStatus, Conclusion, Outcome, Usage},
-    progress::Progress,
+    outcome::{Conclusion, Outcome},
+    plan::Plan,
     text::{
         code, excerpt, fenced,
         outgoing::{self, close_fence},
     },
 };
+use labelwright_github::escape_branch;
 
-use crate::{actions::Job, log::REDACTOR};
+use crate::{actions::Job, assignment::Assignment, log::REDACTOR};
 
 const MAX_SUBJECT_CHARACTERS: usize = 72;
+const MAX_SHOWN_PATCH_BYTES: usize = 20_000;
 
-/// What a pull request says of itself.
-pub struct Description {
-    subject: String,
-    pub body: String,
-    pub is_plan: bool,
-    pub is_draft: bool,
+pub fn subject(assignment: &Assignment) -> String {
+    Some(assignment.brief.title.value.clone())
+        .filter(|title| !title.is_empty())
+        .unwrap_or_else(|| "Untitled change".to_owned())
 }
 
-impl Description {
-    pub fn new(job: &Job, issue: u64, brief: &Brief, progress: &Progress, outcome: &Outcome) -> Self {
-        let is_plan = brief.task.value == TaskType::Plan;
-        let goal = progress.plan.as_ref().map(|plan| plan.goal()).unwrap_or_default();
-        // What was measured comes first, so that no cut or stray markup in a model's text can hide it.
-        let mut parts = match is_plan {
-            true => vec![format!("To have it built, remove `ai:plan` from the issue, then {RELABEL}.")],
-            false => {
-                let verdict = outcome.verdict.map_or("none".to_owned(), |verdict| verdict.to_string());
-                vec![format!("**Verdict: {verdict}.** {}", close_fence(&outcome.reason)), check_table(&outcome.checks)]
-            }
-        };
-        parts.push(format!("{} [Run]({})", usage(&outcome.usage), job.run_url()));
-        parts.push(format!("### Goal\n\n{goal}"));
-        parts.extend(
-            progress
-                .summary
-                .as_ref()
-                .filter(|summary| !summary.is_empty())
-                .map(|summary| format!("### The generator's summary\n\n{summary}")),
-        );
-        parts.retain(|part| !part.is_empty());
-        Self {
-            subject: subject(issue, brief),
-            body: parts.join("\n\n"),
-            is_plan,
-            is_draft: outcome.result == Conclusion::Draft,
-        }
-    }
-
-    pub fn title(&self) -> String {
-        if self.is_plan { self.plan_title() } else { self.subject.clone() }
-    }
-
-    pub fn plan_title(&self) -> String {
-        format!("Plan: {}", self.subject)
-    }
-}
-
-fn subject(issue: u64, brief: &Brief) -> String {
-    Some(brief.title.value.clone()).filter(|title| !title.is_empty()).unwrap_or_else(|| format!("Issue {issue}"))
-}
-
-pub fn commit_message(issue: u64, brief: &Brief) -> String {
-    let prefix = if brief.task.value == TaskType::Plan { "Plan: " } else { "" };
-    let subject = outgoing::line(&format!("{prefix}{}", subject(issue, brief)), &REDACTOR, MAX_SUBJECT_CHARACTERS);
-    format!("{subject}\n\nWritten by Labelwright for issue #{issue}.\n")
-}
-
-fn check_table(checks: &[CheckResult]) -> String {
-    let row = |check: &CheckResult| {
-        format!("\n| {} | {} | {:.1} s |", code(&check.name).replace('|', "\\|"), check.status, check.seconds)
+pub fn commit_message(number: u64, assignment: &Assignment, plan: Option<&Plan>) -> String {
+    let goal = plan.and_then(|plan| Some(plan.goal().lines().next()?.trim_end_matches('.').to_owned()));
+    let subject = match (assignment.task(), goal) {
+        (TaskType::Plan, _) => format!("Plan: {}", subject(assignment)),
+        _ if assignment.findings.is_some() && assignment.plan_is_committed => "Mend what the review found".to_owned(),
+        (_, Some(goal)) if assignment.is_round => goal,
+        _ => subject(assignment),
     };
-    match checks {
-        [] => String::new(),
-        _ => format!("| Check | Result | Time |\n|---|---|---|{}", checks.iter().map(row).collect::<String>()),
-    }
+    format!(
+        "{}\n\nWritten by Labelwright for #{number}.\n",
+        outgoing::line(&subject, &REDACTOR, MAX_SUBJECT_CHARACTERS)
+    )
 }
 
-fn usage(usage: &Usage) -> String {
-    let models: Vec<_> =
-        usage.models.iter().map(|(model, requests)| format!("{requests} to {}", code(model))).collect();
-    format!("Model requests: {}.", models.join(", "))
-}
-
-/// The review, then the output of each check that did not pass.
-pub fn review(progress: &Progress) -> Option<String> {
-    let failures = progress.checks.iter().filter(|check| check.status != CheckStatus::Passed);
-    let output = |check: &CheckResult| {
-        format!("\n## The check {} {}\n\n{}\n", code(&check.name), check.status, fenced("text", &check.output))
-    };
-    Some(progress.review_text()? + &failures.map(output).collect::<String>())
-}
-
-/// For the issue, when a run ends without a finished pull request.
-pub fn explanation(job: &Job, outcome: &Outcome, has_patch: bool) -> String {
+/// For a run that ends without a result. Any patch is handed over.
+pub fn explanation(job: &Job, outcome: &Outcome, patch: &[u8]) -> String {
     let next_step = match outcome.result {
         Conclusion::NoChange if outcome.questions.is_some() => {
-            format!("Put the answers in the issue's text, then {RELABEL}.")
+            "Put the answers in the request, or after `/ai-retry` in a comment."
         }
-        Conclusion::NoChange => format!("If something is still missing, say what in the issue's text, then {RELABEL}."),
-        Conclusion::Refused => format!("Make that part of the change by hand, or narrow the issue, then {RELABEL}."),
-        _ => format!("Once the cause is gone, re-run the failed jobs, or {RELABEL}."),
+        Conclusion::NoChange if outcome.usage.requests == 0 => "`/ai-help` lists the commands.",
+        Conclusion::NoChange => "If something is still missing, say what after `/ai-retry` in a comment.",
+        Conclusion::Refused => {
+            "Make that part of the change by hand, or say how to avoid it after `/ai-retry` in a comment."
+        }
+        _ => "Once the cause is gone, comment `/ai-retry`. It goes on from what this run saved.",
     };
-    let kept = if has_patch { " The work so far is `patch.diff` in the run's artifacts." } else { "" };
-    let reason = close_fence(&excerpt(&outcome.reason, 30_000));
-    format!("{reason}\n\n---\n\n{next_step}{kept} [Run]({})", job.run_url())
+    let kept = "\n\nThe work so far is `patch.diff` in the run's artifacts, for `git apply`.";
+    let handover = match str::from_utf8(patch) {
+        Ok("") => String::new(),
+        Ok(patch) if patch.len() <= MAX_SHOWN_PATCH_BYTES => format!("{kept}\n\n{}", fenced("diff", patch)),
+        _ => kept.to_owned(),
+    };
+    format!(
+        "{}\n\n---\n\n{next_step} [Run]({}){handover}",
+        close_fence(&excerpt(&outcome.reason, 30_000)),
+        job.run_url()
+    )
 }
 
 pub fn not_opened(job: &Job, base: &str, branch: &str, error: &str, forbidden: bool) -> String {
-    let escaped = |name: &str| {
-        name.split('/')
-            .map(|part| form_urlencoded::byte_serialize(part.as_bytes()).collect::<String>())
-            .collect::<Vec<_>>()
-            .join("/")
-    };
-    let link = format!("{}/compare/{}...{}?expand=1", job.web_url(), escaped(base), escaped(branch));
+    let link = format!("{}/compare/{}...{}?expand=1", job.web_url(), escape_branch(base), escape_branch(branch));
     let setting = match forbidden {
         true => {
             " To let Labelwright do it, turn on \"Allow GitHub Actions to create and approve pull requests\" under Settings, Actions, General."
@@ -130,4 +75,55 @@ pub fn not_opened(job: &Job, base: &str, branch: &str, error: &str, forbidden: b
     format!(
         "`{branch}` is pushed, but its pull request could not be opened ({error}). [Open it yourself]({link}).{setting}"
     )
+}
+
+pub fn ci_summary(commit: &str, failures: &[Failure], cause: &str) -> String {
+    let describe = |failure: &Failure| {
+        let step = failure.step.as_deref().map(|step| format!(", step {}", code(step))).unwrap_or_default();
+        let log = failure
+            .log
+            .as_deref()
+            .map_or("GitHub no longer has its log.".to_owned(), |log| fenced("text", &excerpt(log, 8_000)));
+        format!("\n\n### Job {}{step}\n\n[Full log]({})\n\n{log}", code(&failure.job), failure.url)
+    };
+    let cause = match cause.trim() {
+        "" => "No model could be asked for the likely cause.".to_owned(),
+        cause => format!("### Likely cause\n\n{}", close_fence(&excerpt(cause, 8_000))),
+    };
+    let jobs: String = failures.iter().map(describe).collect();
+    format!("**CI failed on {commit}.** Nothing has been changed; `/ai-fix` tries to mend it.\n\n{cause}{jobs}")
+}
+
+pub fn tally(answers: &[Answer]) -> String {
+    format!("Feedback: {} of {} applied.", answers.iter().filter(|answer| answer.applied).count(), answers.len())
+}
+
+/// What was left out and what was not applied come first, since a long list is cut from the end.
+pub fn feedback_report(feedback: &Feedback, answers: &[Answer], reason: &str) -> String {
+    let left_out: Vec<_> = feedback.left_out.iter().map(|(why, count)| format!("{count} {}", why.reason())).collect();
+    let left_out = match left_out.as_slice() {
+        [] => "Nothing was left out.".to_owned(),
+        _ => format!("Comments left out: {}.", left_out.join("; ")),
+    };
+    let mut lines: Vec<_> = (1..).zip(&feedback.items).zip(answers).collect();
+    lines.sort_by_key(|(_, answer)| answer.applied);
+    let line = |((number, item), answer): ((u32, &labelwright_core::feedback::Item), &Answer)| {
+        let place = item.location.as_ref().map(|location| format!(" on {location}")).unwrap_or_default();
+        format!("- [F{number}]({}){place}: {}\n", item.url, thread_reply(answer, None))
+    };
+    let list: String = lines.into_iter().map(line).collect();
+    format!(
+        "**{}** The answers are the generator's own. {left_out}\n\n{}\n\n{list}",
+        tally(answers),
+        close_fence(&excerpt(reason, 4_000))
+    )
+}
+
+pub fn thread_reply(answer: &Answer, commit: Option<&str>) -> String {
+    let verdict = match (answer.applied, commit) {
+        (true, Some(commit)) => format!("Applied in {commit}."),
+        (true, None) => "Applied.".to_owned(),
+        (false, _) => "Not applied.".to_owned(),
+    };
+    format!("{verdict} {}", answer.note.chars().take(500).collect::<String>()).trim_end().to_owned()
 }

@@ -133,6 +133,11 @@ impl Sandbox {
         let mut bwrap = Command::new("bwrap");
         // Cleared for bubblewrap itself, since its environment can be read from inside, as that of process 1.
         bwrap.env_clear().envs(self.mounts.variables.iter().cloned());
+        // Toolchains are read-only, so what setup installs lands in the home folder.
+        let installed = [".local/bin", ".cargo/bin", "go/bin"].map(|folder| format!("{HOME}/{folder}:")).concat();
+        bwrap
+            .env("PATH", installed + &environment::variable("PATH").unwrap_or_default())
+            .env("NPM_CONFIG_PREFIX", format!("{HOME}/.local"));
         bwrap.envs([("HOME", HOME), ("LANG", "C.UTF-8"), ("CI", "true"), ("NO_COLOR", "1")]);
         bwrap.args(["--unshare-all", "--unshare-user", "--cap-drop", "ALL", "--die-with-parent", "--new-session"]);
         bwrap.args(["--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp"]).args(self.mounts.arguments());

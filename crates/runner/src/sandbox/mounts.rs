@@ -24,7 +24,7 @@ const BESIDE_PROGRAMS: &str = "bin include installs lib lib64 libexec pyenv.d py
 
 /// Variables that name a whole toolchain.
 const TOOLCHAIN_HOMES: &str = "GOROOT JAVA_HOME PIPX_HOME RUNNER_TOOL_CACHE RUSTUP_HOME";
-const TOOLCHAIN_SETTINGS: &str = "PATH LD_LIBRARY_PATH GOROOT JAVA_HOME PYENV_VERSION RUSTUP_HOME RUSTUP_TOOLCHAIN";
+const TOOLCHAIN_SETTINGS: &str = "LD_LIBRARY_PATH GOROOT JAVA_HOME PYENV_VERSION RUSTUP_HOME RUSTUP_TOOLCHAIN";
 
 pub struct Mounts {
     system: Vec<PathBuf>,

@@ -1,13 +1,18 @@
 //! The patch meets a clean tree, the checks run again, and the evaluator reviews it.
 
-use anyhow::{Context, Result};
-use labelwright_core::{policy::Role, progress::Stop, review};
+use anyhow::Result;
+use labelwright_core::{
+    outcome::{CheckResult, failed_checks},
+    policy::Role,
+    progress::Stop,
+    review,
+};
 
 use super::Bench;
 use crate::{checks, engine::Agent, journal::Journal, log::say, prompts, workspace::Workspace};
 
 pub async fn run(bench: &Bench, journal: &mut Journal) -> Result<Option<Stop>> {
-    let plan = journal.progress().plan.clone().context("the `plan` job handed over no plan")?;
+    let plan = journal.progress().plan.clone();
     let start = &bench.assignment.position.start;
     let tree = bench.git.apply(start, &journal.patch())?;
     let violations = bench.violations(&tree, journal)?;
@@ -15,13 +20,13 @@ pub async fn run(bench: &Bench, journal: &mut Journal) -> Result<Option<Stop>> {
         return Ok(Some(Stop::Violations(violations)));
     }
 
-    let results = {
-        let mut workspace = Workspace::new(&bench.git, start)?;
-        checks::set_up(bench, &mut workspace).await?;
-        workspace.check_out(&tree)?;
-        checks::run(bench, &workspace, &tree).await?
-    };
-    let prompt = prompts::evaluator(bench, &plan, &tree, &results)?;
+    let results = check_clean_copy(bench, &tree).await?;
+    if bench.assignment.is_theirs && bench.assignment.task().changes_code() && !failed_checks(&results).is_empty() {
+        say!("running the checks without the patch, to see which failures are new");
+        let before = check_clean_copy(bench, start).await?;
+        journal.progress().failing_before = failed_checks(&before).into_iter().map(str::to_owned).collect();
+    }
+    let prompt = prompts::evaluator(bench, plan.as_ref(), &tree, &results)?;
     (journal.progress().checks, journal.progress().checked_tree) = (results, Some(tree.clone()));
     journal.save()?;
 
@@ -38,4 +43,11 @@ pub async fn run(bench: &Bench, journal: &mut Journal) -> Result<Option<Stop>> {
     }
     journal.progress().review = Some(review);
     Ok(None)
+}
+
+async fn check_clean_copy(bench: &Bench, tree: &str) -> Result<Vec<CheckResult>> {
+    let mut workspace = Workspace::new(&bench.git, &bench.assignment.position.start)?;
+    checks::set_up(bench, &mut workspace).await?;
+    workspace.check_out(tree)?;
+    checks::run(bench, &workspace, tree).await
 }

@@ -9,13 +9,20 @@ use crate::{checks, engine::Agent, journal::Journal, log::say, prompts, workspac
 const REPAIR_ROUNDS: u32 = 2;
 
 pub async fn run(bench: &Bench, journal: &mut Journal) -> Result<Option<Stop>> {
+    if journal.progress().summary.is_some() || !bench.assignment.task().changes_code() {
+        say!("there is nothing to implement");
+        return Ok(None);
+    }
     let plan = journal.progress().plan.clone().context("the `plan` job handed over no plan")?;
     let position = &bench.assignment.position;
     let mut workspace = Workspace::new(&bench.git, &position.start)?;
     checks::set_up(bench, &mut workspace).await?;
+    let begun = bench.git.apply(&position.start, &journal.patch())?;
+    workspace.check_out(&begun)?;
     let mut generator = Agent::new(bench, Role::Generator, &workspace)?;
 
-    let (summary, mut tree) = work(&mut generator, &workspace, &prompts::generator(bench, &plan)?, journal).await?;
+    let (summary, mut tree) =
+        work(&mut generator, &workspace, &prompts::generator(bench, &plan, &begun)?, journal).await?;
     let mut summaries = vec![summary?];
     for round in 1..=REPAIR_ROUNDS {
         let Some(repair) = find_fault(bench, &workspace, &tree, journal).await? else { break };
@@ -77,8 +84,11 @@ async fn find_fault(
     Ok((!failed_checks(&results).is_empty()).then(|| prompts::repair_checks(&results)))
 }
 
-/// Earlier work on the branch counts, so that a run that adds nothing still checks and reviews it.
+/// For an issue, earlier work on its branch counts, so that a run that adds nothing still checks and reviews it.
 fn changes_anything(bench: &Bench, tree: &str) -> Result<bool> {
-    let paths = bench.git.changed_paths(&bench.assignment.position.fork_point, tree)?;
+    let position = &bench.assignment.position;
+    let paths = bench
+        .git
+        .changed_paths(if bench.assignment.is_round { &position.start } else { &position.fork_point }, tree)?;
     Ok(paths.iter().any(|path| names::is_implementation(path)))
 }

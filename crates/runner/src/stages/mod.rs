@@ -12,18 +12,11 @@ use labelwright_core::{
     labels::TaskType,
     names::POLICY_PATH,
     policy::Policy,
-    progress::Stop,
     text::fenced,
 };
 use tokio::signal::unix::{SignalKind, signal};
 
-use crate::{
-    engine,
-    git::Git,
-    journal::{Assignment, Journal},
-    log::say,
-    sandbox::Sandbox,
-};
+use crate::{assignment::Assignment, engine, git::Git, journal::Journal, log::say, sandbox::Sandbox};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Stage {
@@ -64,7 +57,8 @@ impl Bench {
             Stage::Implement => implement::run(self, journal).await?,
             Stage::Evaluate => evaluate::run(self, journal).await?,
         };
-        let goes_on = stop.is_none() && stage != Stage::Evaluate && self.assignment.brief.task.value != TaskType::Plan;
+        let ends_with_plan = matches!(self.assignment.task(), TaskType::Plan | TaskType::CiSummary);
+        let goes_on = stop.is_none() && stage != Stage::Evaluate && !ends_with_plan;
         journal.progress().stop = stop;
         journal.save()?;
         Ok(goes_on)
@@ -85,7 +79,11 @@ pub fn violations(
 ) -> Result<Vec<Violation>> {
     let paths = git.changed_paths(&assignment.position.start, tree)?;
     let scripts = engine::engine_scripts(git, &assignment.trusted, policy)?;
-    Ok(guards::judge(&Patch { paths: &paths, bytes: patch_bytes }, assignment.issue, &scripts))
+    Ok(guards::judge(
+        &Patch { paths: &paths, bytes: patch_bytes },
+        assignment.trace.filter(|_| !assignment.is_theirs),
+        &scripts,
+    ))
 }
 
 /// The policy at `trusted`, a commit of the default branch.
@@ -105,21 +103,14 @@ pub fn parse_policy(bytes: Vec<u8>) -> Result<Policy> {
     Policy::parse(&text).map_err(|problem| anyhow!("it is not valid.\n\n{}", fenced("text", &problem)))
 }
 
-/// Turns an error into the run's reason for stopping. Returns whether another stage follows.
-pub fn settle(result: Result<bool>, journal: &mut Journal) -> Result<bool> {
-    result.or_else(|error| {
-        journal.progress().stop = Some(Stop::Failed(format!("{error:#}")));
-        journal.save().map(|()| false)
-    })
-}
-
 /// Ends `work`, and with it the sandbox, when Actions or a person cancels the run.
-pub async fn unless_cancelled<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
-    let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+pub async fn unless_cancelled<T, E: From<anyhow::Error>>(work: impl Future<Output = Result<T, E>>) -> Result<T, E> {
+    let listen = |kind| signal(kind).context("listening for signals");
+    let (mut interrupt, mut terminate) = (listen(SignalKind::interrupt())?, listen(SignalKind::terminate())?);
     tokio::select! {
         _ = interrupt.recv() => {}
         _ = terminate.recv() => {}
         result = work => return result,
     }
-    Err(anyhow!("it was cancelled or ran out of time."))
+    Err(anyhow!("it was cancelled or ran out of time.").into())
 }

@@ -18,10 +18,26 @@ use crate::{
 };
 
 pub async fn run(bench: &Bench, journal: &mut Journal) -> Result<Option<Stop>> {
-    if bench.assignment.brief.task.value != TaskType::Plan {
+    let assignment = &bench.assignment;
+    if assignment.feedback.as_ref().is_some_and(|feedback| feedback.items.is_empty()) {
+        return Ok(Some(Stop::NoChange("There is no open feedback to apply.".into())));
+    }
+    if assignment.task().changes_code() {
         Role::ALL.into_iter().try_for_each(|role| engine::check_ready(bench, role))?;
     }
-    let workspace = Workspace::new(&bench.git, &bench.assignment.position.start)?;
+    if journal.progress().plan.is_some() || assignment.task() == TaskType::Review {
+        say!("no planning is needed");
+        return Ok(None);
+    }
+    let workspace = Workspace::new(&bench.git, &assignment.position.start)?;
+    if assignment.task() == TaskType::CiSummary {
+        // The failing step and its log are worth posting without a cause.
+        let diagnosis =
+            async { Agent::new(bench, Role::Planner, &workspace)?.ask(&prompts::planner(bench)?, journal).await };
+        let diagnosis = diagnosis.await.inspect_err(|error| say!("no diagnosis: {error:#}"));
+        journal.progress().diagnosis = Some(diagnosis.unwrap_or_default());
+        return Ok(None);
+    }
     let mut planner = Agent::new(bench, Role::Planner, &workspace)?;
     let answer = planner.ask_for(&prompts::planner(bench)?, plan::parse, journal).await?;
     Ok(match answer.map_err(|problem| anyhow!("the planner twice gave an unusable plan: {problem}."))? {

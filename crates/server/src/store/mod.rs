@@ -5,6 +5,7 @@
 mod inbox;
 mod jobs;
 mod notices;
+mod queue;
 mod requests;
 #[cfg(test)]
 mod tests;

@@ -6,12 +6,13 @@ use sqlx::AnyConnection;
 
 use super::{Job, Kind, Store, jobs};
 
-/// Only the store builds one, and only for a request whose sender passed the gates as a maintainer.
+/// Only the store builds one, and only for a request for which the gates found someone to tell.
 #[derive(Debug)]
 pub struct Notice {
     marker: String,
     /// A POST was sent and its answer never stored.
     pub maybe_posted: bool,
+    pub reacted: bool,
     pub comment: Option<u64>,
     pub shown: Option<String>,
 }
@@ -40,20 +41,28 @@ pub(super) async fn refresh(connection: &mut AnyConnection, request: &str, due: 
 
 impl Store {
     pub async fn notice(&self, job: &Job) -> Result<Notice> {
-        let query = sqlx::query_as("SELECT nonce, maybe_posted, comment_id, shown FROM notice WHERE request_id = $1");
-        let (nonce, maybe_posted, comment, shown): (String, i64, Option<i64>, Option<String>) =
+        let query =
+            sqlx::query_as("SELECT nonce, maybe_posted, reacted, comment_id, shown FROM notice WHERE request_id = $1");
+        let (nonce, maybe_posted, reacted, comment, shown): (String, i64, i64, Option<i64>, Option<String>) =
             query.bind(&job.subject).fetch_one(&self.pool).await?;
         let marker = names::marker(&format!("status {} {nonce}", job.subject));
-        Ok(Notice { marker, maybe_posted: maybe_posted == 1, comment: comment.map(|id| id as u64), shown })
+        Ok(Notice {
+            marker,
+            maybe_posted: maybe_posted == 1,
+            reacted: reacted == 1,
+            comment: comment.map(|id| id as u64),
+            shown,
+        })
     }
 
     pub async fn save_notice(&self, job: &Job, notice: &Notice) -> Result<()> {
         let mut transaction = self.holding(job).await?;
-        let update =
-            sqlx::query("UPDATE notice SET maybe_posted = $2, comment_id = $3, shown = $4 WHERE request_id = $1");
+        let update = sqlx::query(
+            "UPDATE notice SET maybe_posted = $2, comment_id = $3, shown = $4, reacted = $5 WHERE request_id = $1",
+        );
         let update =
             update.bind(&job.subject).bind(i64::from(notice.maybe_posted)).bind(notice.comment.map(|id| id as i64));
-        update.bind(notice.shown.as_deref()).execute(&mut *transaction).await?;
+        update.bind(notice.shown.as_deref()).bind(i64::from(notice.reacted)).execute(&mut *transaction).await?;
         Ok(transaction.commit().await?)
     }
 }

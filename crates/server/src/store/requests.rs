@@ -2,50 +2,48 @@
 
 use anyhow::Result;
 use labelwright_core::{
-    dispatch::RequestId,
-    event::Labelled,
     gates::Judgement,
-    state::{DAY, Ending, Hold, Limits, Load, News, SECOND, State},
+    names,
+    request_id::RequestId,
+    state::{Ending, Limits, News, SECOND, State},
+    trigger::Trigger,
 };
 use serde_json::json;
-use sqlx::AnyConnection;
+use sqlx::{Any, AnyConnection, Transaction};
 use tracing::info;
 
-use super::{Job, Kind, Store, audit, jobs, notices};
+use super::{Job, Kind, Store, audit, jobs, notices, queue};
 
 #[derive(Debug)]
 pub struct Request {
     pub id: RequestId,
-    pub labelled: Labelled,
+    pub trigger: Trigger,
     pub state: State,
+    pub branch: Option<String>,
+    /// Why it is to be cancelled, if it is.
+    pub cancellation: Option<String>,
 }
+
+/// The columns `asked, state, branch, cancellation`.
+pub(super) type Row = (String, String, Option<String>, Option<String>);
 
 impl Request {
     pub fn repository(&self) -> &str {
-        &self.labelled.repository.full_name
+        &self.trigger.repository.full_name
     }
 
-    fn from_row((labelled, state): (String, String)) -> Result<Self> {
-        let labelled: Labelled = serde_json::from_str(&labelled)?;
-        Ok(Self { id: labelled.request_id(), labelled, state: serde_json::from_str(&state)? })
+    pub(super) fn from_row((asked, state, branch, cancellation): Row) -> Result<Self> {
+        let trigger: Trigger = serde_json::from_str(&asked)?;
+        Ok(Self { id: trigger.request_id(), trigger, state: serde_json::from_str(&state)?, branch, cancellation })
     }
 }
 
 impl Store {
     /// Does nothing if the request is known.
-    pub async fn add_request(&self, labelled: &Labelled, now: i64) -> Result<()> {
-        let id = labelled.request_id();
+    pub async fn add_request(&self, trigger: &Trigger, now: i64) -> Result<()> {
         let mut transaction = self.pool.begin().await?;
-        let insert = sqlx::query(
-            "INSERT INTO request (id, repository_id, issue, labelled, state, phase, received_at)
-             VALUES ($1, $2, $3, $4, $5, $6, $7) ON CONFLICT (id) DO NOTHING",
-        );
-        let insert = insert.bind(id.to_string()).bind(id.repository as i64).bind(id.issue as i64);
-        let insert =
-            insert.bind(json!(labelled).to_string()).bind(json!(State::NEW).to_string()).bind(State::NEW.name());
-        if insert.bind(now).execute(&mut *transaction).await?.rows_affected() == 1 {
-            jobs::wake(&mut transaction, Kind::Request, &id.to_string(), now).await?;
-        }
+        let branch = (!trigger.issue.is_pull()).then(|| names::work_branch(trigger.issue.number));
+        insert(&mut transaction, trigger, branch.as_deref(), now).await?;
         self.commit(transaction).await
     }
 
@@ -60,129 +58,110 @@ impl Store {
         self.commit(transaction).await
     }
 
+    /// Only leaves word, since the request's own job is the one place that changes its state.
+    pub async fn cancel(&self, id: RequestId, reason: &str, now: i64) -> Result<()> {
+        let mut transaction = self.pool.begin().await?;
+        let update = sqlx::query("UPDATE request SET cancellation = $2 WHERE id = $1 AND cancellation IS NULL");
+        update.bind(id.to_string()).bind(reason).execute(&mut *transaction).await?;
+        jobs::wake(&mut transaction, Kind::Request, &id.to_string(), now).await?;
+        self.commit(transaction).await
+    }
+
     pub async fn request(&self, job: &Job) -> Result<Request> {
-        let query = sqlx::query_as("SELECT labelled, state FROM request WHERE id = $1");
+        let query = sqlx::query_as("SELECT asked, state, branch, cancellation FROM request WHERE id = $1");
         Request::from_row(query.bind(&job.subject).fetch_one(&self.pool).await?)
     }
 
-    /// The requests for the same issue that arrived before this one, latest first.
-    pub async fn predecessors(&self, id: RequestId) -> Result<Vec<Request>> {
-        let query = sqlx::query_as(
-            "SELECT other.labelled, other.state FROM request this
-             JOIN request other ON other.repository_id = this.repository_id AND other.issue = this.issue
-             WHERE this.id = $1 AND (other.received_at, other.id) < (this.received_at, this.id)
-             ORDER BY other.received_at DESC LIMIT 10",
-        );
-        query.bind(id.to_string()).fetch_all(&self.pool).await?.into_iter().map(Request::from_row).collect()
-    }
-
-    pub async fn load(&self, id: RequestId, now: i64) -> Result<Load> {
-        load(&mut *self.pool.acquire().await?, id, now).await
-    }
-
-    pub async fn record(&self, job: &Job, request: &mut Request, news: News, now: i64) -> Result<()> {
-        let next = request.state.after(news, now);
-        if next != request.state {
-            let mut transaction = self.holding(job).await?;
-            change_state(&mut transaction, request.id, &next, now).await?;
-            self.commit(transaction).await?;
-            request.set_state(next);
-        }
-        Ok(())
-    }
-
-    /// Stores the gates' answers with what follows from them: a refusal, a hold, or the intent to dispatch.
-    pub async fn record_judgement(
+    /// Stores the gates' answers, and the branch if they found it. With `tell`, the request gets a status comment.
+    pub async fn record_gates(
         &self,
         job: &Job,
-        request: &mut Request,
+        request: &Request,
         judgement: &Judgement,
-        limits: Limits,
+        tell: bool,
         now: i64,
     ) -> Result<()> {
         let mut transaction = self.holding(job).await?;
-        let id = request.id.to_string();
         for finding in &judgement.findings {
-            audit(&mut transaction, &id, "gate", json!(finding), now).await?;
+            audit(&mut transaction, &job.subject, "gate", json!(finding), now).await?;
         }
-        if judgement.sender_is_maintainer() {
-            notices::open(&mut transaction, &id).await?;
+        let update = sqlx::query("UPDATE request SET branch = $2 WHERE id = $1");
+        update.bind(&job.subject).bind(request.branch.as_deref()).execute(&mut *transaction).await?;
+        if tell {
+            notices::open(&mut transaction, &job.subject).await?;
         }
-        let news = match (&judgement.decision, &request.state) {
-            (Err(refusal), _) => News::End(Ending::Refused(refusal.finding.clone())),
-            (Ok(_), State::Waiting { .. }) => {
-                sqlx::query("UPDATE dispatch_lock SET turns = turns + 1").execute(&mut *transaction).await?;
-                limits.hold(load(&mut transaction, request.id, now).await?).map_or(News::Sending, News::Held)
-            }
-            // It already counts against the limits.
-            (Ok(_), _) => News::Sending,
-        };
+        Ok(transaction.commit().await?)
+    }
+
+    pub async fn record(&self, job: &Job, request: &mut Request, news: News, now: i64) -> Result<()> {
+        match request.state.after(news, now) {
+            next if next == request.state => Ok(()),
+            next => self.change_state(self.holding(job).await?, request, next, now).await,
+        }
+    }
+
+    /// Stores the intent to dispatch, unless a limit holds the request back. One that was sent before has its place.
+    pub async fn hold_or_send(&self, job: &Job, request: &mut Request, limits: Limits, now: i64) -> Result<()> {
+        let mut transaction = self.holding(job).await?;
+        sqlx::query("UPDATE dispatch_lock SET turns = turns + 1").execute(&mut *transaction).await?;
+        let hold = limits.hold(queue::load(&mut transaction, request, now).await?);
+        let news = hold.filter(|_| matches!(request.state, State::Waiting { .. })).map_or(News::Sending, News::Held);
         let next = request.state.after(news, now);
-        change_state(&mut transaction, request.id, &next, now).await?;
+        self.change_state(transaction, request, next, now).await
+    }
+
+    async fn change_state(
+        &self,
+        mut transaction: Transaction<'_, Any>,
+        request: &mut Request,
+        next: State,
+        now: i64,
+    ) -> Result<()> {
+        let may_have_run = next.run().is_some()
+            || matches!(next, State::Sent { .. } | State::Ended { ending: Ending::RunMissing, .. });
+        let update = sqlx::query(
+            "UPDATE request SET state = $2, phase = $3, dispatched_at = CASE WHEN $4 = 1 THEN COALESCE(dispatched_at, $5) END,
+                                cancellation = CASE WHEN $3 <> 'ended' THEN cancellation END
+             WHERE id = $1",
+        );
+        let id = request.id.to_string();
+        let update =
+            update.bind(&id).bind(json!(next).to_string()).bind(next.name()).bind(i64::from(may_have_run)).bind(now);
+        update.execute(&mut *transaction).await?;
+        audit(&mut transaction, &id, "state", json!(next), now).await?;
+        // A dispatch is usually answered at once, and then one comment says it all.
+        let delay = if matches!(next, State::Sent { .. }) { 3 * SECOND } else { 0 };
+        notices::refresh(&mut transaction, &id, now + delay).await?;
+        if let State::Ended { ending, run } = &next {
+            if let (Ending::Reported { continues: true, .. }, Some(run), None) = (ending, run, &request.cancellation) {
+                let continuation = Trigger { after: Some(run.id), ..request.trigger.clone() };
+                insert(&mut transaction, &continuation, request.branch.as_deref(), now).await?;
+            }
+            queue::wake_next_in_line(&mut transaction, request, now).await?;
+        }
         self.commit(transaction).await?;
-        request.set_state(next);
+        info!(
+            request = id,
+            repository = request.repository(),
+            state = next.name(),
+            detail = next.detail(),
+            "request moved"
+        );
+        request.state = next;
         Ok(())
     }
 }
 
-impl Request {
-    fn set_state(&mut self, state: State) {
-        info!(request = %self.id, repository = self.repository(), state = state.name(), detail = state.detail(), "request moved");
-        self.state = state;
-    }
-}
-
-async fn change_state(connection: &mut AnyConnection, id: RequestId, state: &State, now: i64) -> Result<()> {
-    let may_have_run = match state {
-        State::Waiting { .. }
-        | State::Ended { ending: Ending::Refused(_) | Ending::Repeat { .. } | Ending::Rejected { .. }, .. } => 0,
-        _ => 1_i64,
-    };
-    let update = sqlx::query(
-        "UPDATE request SET state = $2, phase = $3, dispatched_at = CASE WHEN $4 = 1 THEN COALESCE(dispatched_at, $5) END
-         WHERE id = $1",
+async fn insert(connection: &mut AnyConnection, trigger: &Trigger, branch: Option<&str>, now: i64) -> Result<()> {
+    let id = trigger.request_id();
+    let insert = sqlx::query(
+        "INSERT INTO request (id, repository_id, issue, branch, asked, asked_at, state, phase, received_at)
+         VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9) ON CONFLICT (id) DO NOTHING",
     );
-    let subject = id.to_string();
-    let update = update.bind(&subject).bind(json!(state).to_string()).bind(state.name()).bind(may_have_run).bind(now);
-    update.execute(&mut *connection).await?;
-    audit(connection, &subject, "state", json!(state), now).await?;
-    // A dispatch is usually answered at once, and then one comment says it all.
-    let delay = if matches!(state, State::Sent { .. }) { 3 * SECOND } else { 0 };
-    notices::refresh(connection, &subject, now + delay).await?;
-    if matches!(state, State::Ended { .. }) {
-        wake_next_in_line(connection, id, now).await?;
+    let insert = insert.bind(id.to_string()).bind(id.repository as i64).bind(id.issue as i64).bind(branch);
+    let insert = insert.bind(json!(trigger).to_string()).bind(trigger.at).bind(json!(State::NEW).to_string());
+    if insert.bind(State::NEW.name()).bind(now).execute(&mut *connection).await?.rows_affected() == 1 {
+        jobs::wake(connection, Kind::Request, &id.to_string(), now).await?;
     }
     Ok(())
-}
-
-/// The oldest request that waited for a free run, and the oldest that waited for this issue.
-async fn wake_next_in_line(connection: &mut AnyConnection, ended: RequestId, now: i64) -> Result<()> {
-    let held = json!(State::Waiting { hold: Some(Hold::ActiveRuns) }).to_string();
-    let for_a_run = sqlx::query_scalar(
-        "SELECT id FROM request WHERE phase = 'waiting' AND state = $1 ORDER BY received_at LIMIT 1",
-    );
-    let for_a_run: Option<String> = for_a_run.bind(held).fetch_optional(&mut *connection).await?;
-    let for_the_issue = sqlx::query_scalar(
-        "SELECT id FROM request WHERE repository_id = $1 AND issue = $2 AND phase = 'waiting' ORDER BY received_at LIMIT 1",
-    );
-    let for_the_issue = for_the_issue.bind(ended.repository as i64).bind(ended.issue as i64);
-    for id in for_a_run.into_iter().chain(for_the_issue.fetch_optional(&mut *connection).await?) {
-        jobs::wake(connection, Kind::Request, &id, now).await?;
-    }
-    Ok(())
-}
-
-async fn load(connection: &mut AnyConnection, id: RequestId, now: i64) -> Result<Load> {
-    let query = sqlx::query_as(
-        "SELECT
-           (SELECT COUNT(*) FROM request WHERE phase IN ('sent', 'running') AND id <> $1),
-           (SELECT COUNT(*) FROM request WHERE repository_id = $2 AND issue = $3 AND phase IN ('sent', 'running') AND id <> $1),
-           (SELECT COUNT(*) FROM request WHERE repository_id = $2 AND dispatched_at > $4 AND id <> $1),
-           (SELECT COUNT(*) FROM request WHERE repository_id = $2 AND issue = $3 AND dispatched_at > $4 AND id <> $1)",
-    );
-    let query = query.bind(id.to_string()).bind(id.repository as i64).bind(id.issue as i64).bind(now - DAY);
-    let counts: (i64, i64, i64, i64) = query.fetch_one(connection).await?;
-    let [active, active_on_issue, repository_runs_today, issue_runs_today] =
-        <[i64; 4]>::from(counts).map(|count| count as u32);
-    Ok(Load { active, active_on_issue, repository_runs_today, issue_runs_today })
 }

@@ -2,9 +2,10 @@
 
 use labelwright_core::{
     entities::Access,
-    event::Labelled,
-    gates::{self, Candidate},
-    state::{DAY, Ending, Hold, Limits, News, State},
+    gates::{self, Candidate, Subject},
+    outcome::Conclusion,
+    state::{DAY, Ending, Hold, Limits, News, RunRef, State},
+    trigger::Trigger,
 };
 use serde_json::json;
 use sqlx::{AssertSqlSafe, Connection};
@@ -25,13 +26,13 @@ async fn on_each_database(test: impl AsyncFn(Store)) {
     }
 }
 
-fn labelled(issue: u64, second: i64) -> Labelled {
+fn labelled(issue: u64, second: i64) -> Trigger {
     let user = json!({"id": 1, "login": "maintainer"});
     serde_json::from_value(json!({
         "repository": {"id": 1_u64 << 60, "full_name": "acme/widget", "default_branch": "main"},
         "issue": {"number": issue, "title": "'; -- \0 한글", "user": user, "labels": [{"name": "ai:ready"}],
                   "updated_at": jiff::Timestamp::from_second(second).unwrap()},
-        "sender": user,
+        "sender": user, "cause": "label", "at": second,
     }))
     .unwrap()
 }
@@ -41,23 +42,25 @@ async fn add(store: &Store, issue: u64, now: i64) -> (Job, Request) {
     loop {
         let job = store.claim(Kind::Request, now).await.unwrap().unwrap();
         let request = store.request(&job).await.unwrap();
-        if request.labelled == labelled(issue, now) {
+        if request.trigger == labelled(issue, now) {
             return (job, request);
         }
     }
 }
 
 async fn judge(store: &Store, (job, request): &mut (Job, Request), access: Access, limits: Limits, now: i64) -> State {
-    let labelled = request.labelled.clone();
+    let Trigger { issue, sender, .. } = request.trigger.clone();
     let judgement = gates::admit(Candidate {
-        issue: &labelled.issue,
-        sender: labelled.sender.as_ref(),
-        sender_access: access,
-        author_access: Access::Write,
-        by_label: true,
+        issue: &issue,
+        sender: Some((sender.as_ref(), access)),
+        subject: Subject::Reply,
         other_findings: vec![],
     });
-    store.record_judgement(job, request, &judgement, limits, now).await.unwrap();
+    store.record_gates(job, request, &judgement, judgement.tell_sender, now).await.unwrap();
+    match judgement.decision {
+        Ok(_) => store.hold_or_send(job, request, limits, now).await.unwrap(),
+        Err(finding) => store.record(job, request, News::End(Ending::Refused(finding)), now).await.unwrap(),
+    }
     assert_eq!(store.request(job).await.unwrap().state, request.state);
     request.state.clone()
 }
@@ -142,18 +145,39 @@ async fn each_limit_holds_a_request_until_it_lifts() {
         let held = |hold| State::Waiting { hold: Some(hold) };
         let (mut first, mut same_issue, mut other) =
             (add(&store, 7, 1).await, add(&store, 7, 2).await, add(&store, 8, 3).await);
-        assert_eq!(
-            store.predecessors(same_issue.1.id).await.unwrap().iter().map(|r| r.id).collect::<Vec<_>>(),
-            [first.1.id]
-        );
+        let neighbours = store.open_on_branch(same_issue.1.id.repository, 7, None).await.unwrap();
+        assert_eq!(neighbours.iter().map(|request| request.id).collect::<Vec<_>>(), [first.1.id, same_issue.1.id]);
+        assert_eq!(store.predecessors(same_issue.1.id).await.unwrap()[0].id, first.1.id);
+        assert_eq!(judge(&mut same_issue, 4).await, held(Hold::BranchBusy));
         assert_eq!(judge(&mut first, 4).await.name(), "sent");
-        assert_eq!(judge(&mut same_issue, 4).await, held(Hold::IssueBusy));
+        assert_eq!(judge(&mut same_issue, 4).await, held(Hold::BranchBusy));
         assert_eq!(judge(&mut other, 4).await, held(Hold::ActiveRuns));
         store.record(&first.0, &mut first.1, DONE, 5).await.unwrap();
         assert_eq!(judge(&mut other, 6).await.name(), "sent");
         store.record(&other.0, &mut other.1, DONE, 7).await.unwrap();
         assert_eq!(judge(&mut same_issue, DAY + 3).await, held(Hold::RunsPerDay));
         assert_eq!(judge(&mut same_issue, DAY + 4).await.name(), "sent");
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn a_cancellation_keeps_its_first_reason_and_a_continuation_commits_with_the_end() {
+    on_each_database(async |store| {
+        let (job, request) = add(&store, 7, 1).await;
+        for reason in ["first", "second"] {
+            store.cancel(request.id, reason, 2).await.unwrap();
+        }
+        assert_eq!(store.request(&job).await.unwrap().cancellation.as_deref(), Some("first"));
+
+        let (job, mut other) = add(&store, 8, 1).await;
+        other.state =
+            State::Running { run: RunRef { id: 9, attempt: 1, url: String::new() }, since: 1, cancelled: false };
+        let parked =
+            Ending::Reported { result: Conclusion::Parked, reason: String::new(), pull: None, continues: true };
+        store.record(&job, &mut other, News::End(parked), 3).await.unwrap();
+        let open = store.open_on_branch(other.id.repository, 8, None).await.unwrap();
+        assert_eq!(open.iter().map(|request| request.trigger.after).collect::<Vec<_>>(), [Some(9)]);
     })
     .await;
 }

@@ -1,5 +1,7 @@
 //! Runs due jobs, and tries failed ones again.
 
+mod admission;
+mod answers;
 mod deliveries;
 mod notices;
 mod requests;

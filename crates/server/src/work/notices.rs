@@ -1,13 +1,31 @@
-//! Brings a request's one status comment up to date.
+//! Acknowledges a command, and brings a request's one status comment up to date.
 
 use anyhow::{Context, Result};
+use labelwright_core::{
+    state::{Ending, State},
+    trigger::Cause,
+};
+use labelwright_github::Error;
 
 use super::Services;
 use crate::{replies, store::Job};
 
 pub async fn update(Services { config, store, github, outward }: &Services, job: &Job) -> Result<()> {
     let (request, mut notice) = (store.request(job).await?, store.notice(job).await?);
-    let text = replies::status(&request.state, config.limits);
+    let is_accepted = request.trigger.command().is_some()
+        && !matches!(request.state, State::Ended { ending: Ending::Refused(_), .. });
+    if let Cause::Comment(said) = &request.trigger.cause
+        && is_accepted
+        && request.trigger.after.is_none()
+        && !notice.reacted
+    {
+        match outward.acknowledge(&notice, &request, said).await {
+            // The comment may be gone or locked, which must not keep the status from being shown.
+            Ok(()) | Err(Error::Refused { .. }) => notice.reacted = true,
+            Err(error) => return Err(error).context("reacting to the command"),
+        }
+    }
+    let text = replies::status(&request.trigger, &request.state, config.limits);
     if notice.shown.as_ref() == Some(&text) {
         return Ok(());
     }

@@ -1,31 +1,41 @@
-//! Takes a request through the gates to its dispatch.
+//! Takes a request one step further.
 
 use anyhow::{Context, Result};
 use labelwright_core::{
-    dispatch::{self, RequestId},
-    gates::{self, Candidate, Judgement},
-    state::{Ending, Load, News, State},
+    gates::Admitted,
+    state::{Ending, News, State},
 };
 use labelwright_github::{Dispatched, Error};
-use tracing::{debug, warn};
+use tracing::warn;
 
-use super::{Services, runs};
+use super::{Services, admission, answers, runs};
 use crate::store::{Job, Request, now};
 
 /// Does what the request's state calls for, and returns when to look at it again.
 pub async fn advance(services: &Services, job: &Job) -> Result<Option<i64>> {
     let mut request = services.store.request(job).await?;
+    let cancelled = request.cancellation.clone().map(|reason| News::End(Ending::Cancelled { reason }));
     let news = match &request.state {
-        State::Waiting { hold: None } => repeated(services, &request).await?.map(|of| News::End(Ending::Repeat { of })),
+        State::Waiting { hold: None } => {
+            admission::repeated(services, &request).await?.map(|of| News::End(Ending::Repeat { of }))
+        }
         State::Waiting { hold: Some(_) } => {
-            services.config.limits.hold(services.store.load(request.id, now()).await?).map(News::Held)
+            cancelled.or(services.config.limits.hold(services.store.load(&request, now()).await?).map(News::Held))
         }
         State::Sent { .. } => {
             // Asked before the list is read, so that the list is newer than the time a run may need to appear.
             let may_send = request.state.may_send(now());
             match runs::find(&services.github, &request).await? {
                 Some(run) => Some(News::RunSeen(run)),
-                None => (!may_send).then_some(News::RunMissing),
+                None if may_send => cancelled,
+                None => Some(News::RunMissing),
+            }
+        }
+        State::Running { cancelled: false, .. } if cancelled.is_some() => {
+            match services.outward.cancel_run(&request).await {
+                // A run that cannot be stopped is still followed, and its `publish` job checks for itself.
+                Ok(()) | Err(Error::Refused { .. }) => Some(News::RunCancelled),
+                Err(error) => return Err(error).context("cancelling the run"),
             }
         }
         State::Running { run, .. } | State::Ended { run: Some(run), .. } => {
@@ -34,40 +44,42 @@ pub async fn advance(services: &Services, job: &Job) -> Result<Option<i64>> {
         State::Ended { run: None, .. } => return Ok(None),
     };
     // A run that was not being followed may have ended already.
-    let is_new_run = matches!(&news, Some(News::RunSeen(run)) if Some(run) != request.state.run());
+    let looks_again = match &news {
+        Some(News::RunSeen(run)) => Some(run) != request.state.run(),
+        news => matches!(news, Some(News::RunCancelled)),
+    };
     match news {
         Some(news) => services.store.record(job, &mut request, news, now()).await?,
         None => start(services, job, &mut request).await?,
     }
-    Ok(request.state.next_look(now()).map(|due| if is_new_run { now() } else { due }))
-}
-
-/// The earlier request that this one only repeats. GitHub is asked in the rare case that there may be one.
-async fn repeated(services: &Services, request: &Request) -> Result<Option<RequestId>> {
-    let predecessors = services.store.predecessors(request.id).await?;
-    let Some(twin) = predecessors.iter().find(|other| other.labelled.may_be_repeated_by(&request.labelled)) else {
-        return Ok(None);
-    };
-    let events = match services.github.issue_events(request.repository(), request.id.issue).await {
-        Err(error) if error.is_gone() => Vec::new(),
-        events => events.context("reading the issue's events")?,
-    };
-    Ok(dispatch::is_same_labelling(twin.id, request.id, &events).then_some(twin.id))
+    Ok(request.state.next_look(now()).map(|due| if looks_again { now() } else { due }))
 }
 
 /// The gates run right before every dispatch, so a request that waited never leaves on an old permission.
 async fn start(services: &Services, job: &Job, request: &mut Request) -> Result<()> {
+    let ending = match (admission::judge(services, job, request).await?, request.cancellation.clone()) {
+        (Err(finding), _) => Ending::Refused(finding),
+        (Ok(_), Some(reason)) => Ending::Cancelled { reason },
+        (Ok(admitted), None) if request.trigger.starts_a_run() => {
+            return dispatch(services, job, request, &admitted).await;
+        }
+        (Ok(admitted), None) => Ending::Answered { text: answers::answer(services, request, &admitted).await? },
+    };
+    services.store.record(job, request, News::End(ending), now()).await
+}
+
+async fn dispatch(services: &Services, job: &Job, request: &mut Request, admitted: &Admitted) -> Result<()> {
     let Services { config, store, outward, .. } = services;
-    let load = store.load(request.id, now()).await?;
-    let judgement = judge(services, request, load).await?;
-    let expects_to_send = judgement.decision.is_ok() && config.limits.hold(load).is_none();
+    if request.trigger.command().is_some() {
+        supersede_earlier(services, request).await?;
+    }
+    let expects_to_send = config.limits.hold(store.load(request, now()).await?).is_none();
     let turn = if expects_to_send { Some(outward.dispatch_turn().await) } else { None };
     let before = request.state.clone();
-    store.record_judgement(job, request, &judgement, config.limits, now()).await?;
-    let intent_stored = matches!(request.state, State::Sent { .. }) && request.state != before;
-    let (Ok(admitted), true) = (&judgement.decision, intent_stored) else {
+    store.hold_or_send(job, request, config.limits, now()).await?;
+    if !matches!(request.state, State::Sent { .. }) || request.state == before {
         return Ok(());
-    };
+    }
     let turn = match turn {
         Some(turn) => turn,
         None => outward.dispatch_turn().await,
@@ -88,16 +100,14 @@ async fn start(services: &Services, job: &Job, request: &mut Request) -> Result<
     store.record(job, request, news, now()).await
 }
 
-async fn judge(services: &Services, request: &Request, load: Load) -> Result<Judgement> {
-    let (repository, issue, sender) = (request.repository(), &request.labelled.issue, request.labelled.sender.as_ref());
-    let access = services.github.access_of_both(repository, sender, issue.user.as_ref()).await;
-    let (sender_access, author_access) = access.context("looking up permissions")?;
-    let other_findings =
-        vec![gates::repository(repository, services.config.allows(repository)), gates::run_loop(load.issue_runs_today)];
-    let judgement =
-        gates::admit(Candidate { issue, sender, sender_access, author_access, by_label: true, other_findings });
-    for finding in &judgement.findings {
-        debug!(request = %request.id, gate = %finding.gate, passed = finding.passed, reason = finding.reason, "gate");
+async fn supersede_earlier(Services { store, .. }: &Services, request: &Request) -> Result<()> {
+    let open = store.open_on_branch(request.id.repository, request.id.issue, request.branch.as_deref()).await?;
+    for earlier in open.iter().take_while(|other| other.id != request.id) {
+        if matches!(earlier.state, State::Waiting { hold: Some(_) })
+            && earlier.trigger.is_superseded_by(&request.trigger)
+        {
+            store.cancel(earlier.id, "the same command, given later, superseded it", now()).await?;
+        }
     }
-    Ok(judgement)
+    Ok(())
 }

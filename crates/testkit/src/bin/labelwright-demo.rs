@@ -24,6 +24,8 @@ const PROJECT: [(&str, &str); 5] = [
 const TITLE: &str = "median is wrong for lists of even length";
 const BODY: &str = "`median(&[1.0, 2.0, 3.0, 4.0])` returns 3.0. It should be 2.5.";
 
+const FOLLOW_UP: &str = "/ai-fix A NaN in the list should give None, not a number.";
+
 /// Takes a bug from its label to a pull request, with the real server and runner and a fake GitHub.
 #[derive(Parser)]
 #[command(name = "demo")]
@@ -82,19 +84,19 @@ fn run(options: Options) -> Result<(), &'static str> {
     println!("run: {}\n\n{}", run.title, status(&github, issue));
 
     step(4, "The workflow's jobs run: plan, implement, evaluate, publish");
-    let mut execution = Execution::new(&github, run.id, model_variables);
-    (execution.echo, execution.programs) = (true, stand_in.as_ref().map(|folder| folder.path().to_owned()));
-    server.deliver(&execution.work().publish());
-    server.settle();
+    let run_jobs = |run| {
+        let mut execution = Execution::new(&github, run, model_variables.clone());
+        (execution.echo, execution.programs) = (true, stand_in.as_ref().map(|folder| folder.path().to_owned()));
+        server.deliver(&execution.work().publish());
+        server.settle();
+    };
+    run_jobs(run.id);
 
     step(5, "The server reads the outcome, and edits its comment");
     println!("{}", status(&github, issue));
-    show_pull(&github)
-}
-
-fn show_pull(github: &GitHub) -> Result<(), &'static str> {
     let pull = github.state().pulls().pop().ok_or("the run opened no pull request")?;
     let branches = pull.pull.unwrap();
+    let diff = |range: &str| github.repository.git(&["diff", range, "--", ":!.harness"]);
     step(6, "The pull request");
     println!(
         "#{} {} ({} into {})\n\n{}",
@@ -105,12 +107,27 @@ fn show_pull(github: &GitHub) -> Result<(), &'static str> {
         shown(&pull.body.unwrap())
     );
     step(7, "Its diff, apart from the plan and the review under .harness/");
-    println!(
-        "{}",
-        github.repository.git(&["diff", &format!("{}...{}", branches.base, branches.head), "--", ":!.harness"])
-    );
+    println!("{}", diff(&format!("{}...{}", branches.base, branches.head)));
     step(8, "Its review");
-    println!("{}", shown(&github.state().comments_on(pull.number).join("\n")));
+    println!("{}", status(&github, pull.number));
+
+    step(9, "The maintainer asks for more, in a comment on the pull request");
+    println!("{FOLLOW_UP}\n");
+    let (before, comment) = (
+        github.repository.head(&branches.head).unwrap(),
+        github.state().add_comment(pull.number, Some(MAINTAINER), FOLLOW_UP),
+    );
+    let delivery = github.state().commented(&comment);
+    server.deliver(&delivery);
+    server.settle();
+    let second_run = github.state().runs.get(1).map(|run| run.id).ok_or("the server started no run for the command")?;
+    run_jobs(second_run);
+    step(10, "The new commit on the same branch, and the server's comment");
+    println!(
+        "{}\n\n{}",
+        diff(&format!("{before}..{}", branches.head)),
+        shown(&github.state().comments_on(pull.number)[2])
+    );
     Ok(())
 }
 
@@ -161,6 +178,18 @@ fn scripted_model() -> Vec<(&'static str, String)> {
     );
     model.queue(Role::Generator, [Reply::Calls(first_try), Reply::Calls(repair)]);
     model.queue(Role::Evaluator, [Reply::text(include_str!("../../demo/review.md"))]);
+
+    let (copy, guard) =
+        ("    let mut sorted", "    if values.iter().any(|value| value.is_nan()) {\n        return None;\n    }\n");
+    let nan_test = "    #[test]\n    fn a_list_with_nan_has_no_median() {\n        assert_eq!(median(&[1.0, f64::NAN, 2.0]), None);\n    }\n\n";
+    let follow_up = vec![
+        edit(copy, &format!("{guard}{copy}")),
+        edit(empty_test, &format!("{nan_test}{empty_test}")),
+        finish("A list with a NaN gives `None`."),
+    ];
+    model.queue(Role::Planner, [Reply::text(include_str!("../../demo/follow-up-plan.md"))]);
+    model.queue(Role::Generator, [Reply::Calls(follow_up)]);
+    model.queue(Role::Evaluator, [Reply::text("## Verdict\n\nPASS\n\n## Concerns\n\nNone.")]);
     let mut variables = model.variables();
     variables.retain(|(name, _)| *name != "GEMINI_MODELS");
     [variables, vec![("GEMINI_MODELS", "scripted-model".to_owned())]].concat()

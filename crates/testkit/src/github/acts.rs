@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, time::Instant};
 
 use serde_json::{Value, json};
 
-use super::state::{Artifact, Comment, Issue, Pull, Run, State};
+use super::state::{Artifact, Ci, Issue, Pull, Run, State};
 use crate::workflow::{self, Inputs, Workflow};
 
 #[derive(Clone, Debug)]
@@ -65,19 +65,6 @@ impl State {
         }
     }
 
-    pub fn add_comment(&mut self, issue: u64, by: Option<&str>, body: &str) -> Comment {
-        let (id, created_at) = (self.next_id(), self.tick());
-        self.issue(issue).updated_at = created_at;
-        self.comments.push(Comment { id, issue, author: by.map(str::to_owned), body: body.to_owned(), created_at });
-        self.comments.last().unwrap().clone()
-    }
-
-    pub fn commented(&mut self, comment: &Comment) -> Delivery {
-        let payload =
-            json!({"issue": self.issue_json(&self.issues[&comment.issue]), "comment": self.comment_json(comment)});
-        self.delivery("issue_comment", "created", comment.author.as_deref().unwrap(), payload)
-    }
-
     pub fn open_pull(&mut self, by: &str, head: &str, base: &str, title: &str, body: &str) -> u64 {
         let number = self.open_issue(by, title, body);
         self.issue(number).pull = Some(Pull { head: head.to_owned(), base: base.to_owned(), ..Pull::default() });
@@ -88,16 +75,15 @@ impl State {
         self.issue(number).pull.as_mut().unwrap()
     }
 
-    pub fn close_pull(&mut self, number: u64, by: &str) -> Delivery {
+    pub fn close_by(&mut self, number: u64, by: &str) -> Delivery {
         self.close(number);
-        let payload = json!({"number": number, "pull_request": self.pull_json(&self.issues[&number])});
-        self.delivery("pull_request", "closed", by, payload)
+        self.issue_delivery("closed", number, by, json!({}))
     }
 
     /// Squashes, and leaves the branch. A closing keyword counts only on the default branch.
     pub fn merge(&mut self, number: u64, by: &str) -> Delivery {
         self.pull(number).merged = true;
-        let delivery = self.close_pull(number, by);
+        let delivery = self.close_by(number, by);
         let pull = self.pull(number).clone();
         let (base, head) = self.commits_of(&pull);
         let tree = self.repository.git(&["merge-tree", "--write-tree", &base, &head]);
@@ -132,8 +118,29 @@ impl State {
             created_at,
             head_sha,
             listed_from,
+            asked_to_cancel: false,
+            ci: None,
         });
         Ok(id)
+    }
+
+    /// CI ends on the pull request's head, with `conclusion`.
+    pub fn run_ci(&mut self, pull: u64, conclusion: &str, log: Option<&[u8]>) -> Delivery {
+        let (id, created_at, branches) = (self.next_id(), self.tick(), self.pull(pull).clone());
+        self.runs.push(Run {
+            id,
+            title: self.issues[&pull].title.clone(),
+            inputs: Inputs::new(),
+            actor: super::MAINTAINER.to_owned(),
+            attempt: 1,
+            conclusion: None,
+            created_at,
+            head_sha: self.commits_of(&branches).1,
+            listed_from: Instant::now(),
+            asked_to_cancel: false,
+            ci: Some(Ci { pull, log: log.map(Into::into) }),
+        });
+        self.complete_run(id, conclusion)
     }
 
     pub fn complete_run(&mut self, run: u64, conclusion: &str) -> Delivery {
@@ -166,6 +173,10 @@ impl State {
     }
 
     fn issue_delivery(&mut self, action: &str, issue: u64, by: &str, mut payload: Value) -> Delivery {
+        if self.issues[&issue].pull.is_some() {
+            (payload["number"], payload["pull_request"]) = (json!(issue), self.pull_json(&self.issues[&issue]));
+            return self.delivery("pull_request", action, by, payload);
+        }
         payload["issue"] = self.issue_json(&self.issues[&issue]);
         self.delivery("issues", action, by, payload)
     }
@@ -176,7 +187,7 @@ impl State {
         self.delivery("workflow_run", action, &run.actor, payload)
     }
 
-    fn delivery(&mut self, event: &str, action: &str, sender: &str, mut payload: Value) -> Delivery {
+    pub(super) fn delivery(&mut self, event: &str, action: &str, sender: &str, mut payload: Value) -> Delivery {
         (payload["action"], payload["repository"], payload["sender"]) =
             (json!(action), self.repository_json(), self.user_json(sender));
         self.deliveries.push(Delivery {

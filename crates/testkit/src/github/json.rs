@@ -1,11 +1,12 @@
 //! The fake's objects in GitHub's shapes, with every field that the official description requires.
 
+use base64::{Engine, prelude::BASE64_STANDARD};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::{
     REPOSITORY,
-    state::{ACCOUNTS, Artifact, Comment, Issue, Run, State},
+    state::{ACCOUNTS, Artifact, Comment, Issue, Place, Push, Run, State},
 };
 use crate::workflow;
 
@@ -65,9 +66,11 @@ impl State {
         fill(&mut repository, "description homepage language license mirror_url", Value::Null);
         fill(
             &mut repository,
-            "fork archived disabled has_downloads has_projects has_wiki has_pages has_discussions",
+            "archived disabled has_downloads has_projects has_wiki has_pages has_discussions",
             json!(false),
         );
+        (repository["topics"], repository["visibility"]) = (json!([]), json!("private"));
+        repository["fork"] = json!(self.is_itself_a_fork);
         fill(&mut repository, "has_issues", json!(true));
         let counts = "forks forks_count open_issues open_issues_count size stargazers_count watchers watchers_count network_count \
                       subscribers_count";
@@ -123,26 +126,98 @@ impl State {
         if pull.from_fork {
             (json["head"]["repo"]["id"], json["head"]["repo"]["fork"]) = (json!(REPOSITORY_ID + 1), json!(true));
         }
+        if pull.fork_is_deleted {
+            json["head"]["repo"] = Value::Null;
+        }
         links(&mut json, &url, "commits diff issue patch review_comment review_comments statuses");
         fill(
             &mut json["_links"],
             "comments commits statuses html issue review_comments review_comment self",
             json!({"href": url}),
         );
+        fill(&mut json, "requested_reviewers requested_teams", json!([]));
         fill(&mut json, "merge_commit_sha auto_merge mergeable merged_by", Value::Null);
         fill(&mut json, "additions deletions changed_files commits review_comments", json!(0));
         (json["mergeable_state"], json["maintainer_can_modify"]) = (json!("unknown"), json!(false));
         json
     }
 
+    pub(super) fn comment_url(&self, comment: &Comment) -> String {
+        self.web(&format!("/issues/{}#issuecomment-{}", comment.issue, comment.id))
+    }
+
     pub(super) fn comment_json(&self, comment: &Comment) -> Value {
-        let mut json = json!({
-            "id": comment.id, "node_id": format!("IC_{}", comment.id), "url": self.api(&format!("/issues/comments/{}", comment.id)),
-            "html_url": self.web(&format!("/issues/{}#issuecomment-{}", comment.issue, comment.id)), "body": comment.body,
-            "issue_url": self.api(&format!("/issues/{}", comment.issue)), "created_at": comment.created_at,
-            "updated_at": comment.created_at, "performed_via_github_app": null, "reactions": self.reactions_json(),
-        });
+        let url = self.api(&format!("/issues/comments/{}", comment.id));
+        let mut json = json!({"id": comment.id, "node_id": format!("C_{}", comment.id), "html_url": self.comment_url(comment), "body": comment.body});
         self.authored(&mut json, comment.author.as_deref());
+        if let Some(pull) = self.issues[&comment.issue].pull.as_ref().filter(|_| comment.place != Place::Conversation) {
+            json["commit_id"] = json!(self.commits_of(pull).1);
+            links(&mut json, &url, "pull_request");
+            fill(&mut json["_links"], "html pull_request", json!({"href": url}));
+        }
+        match &comment.place {
+            Place::Review { .. } => {
+                (json["state"], json["submitted_at"]) = (json!("commented"), json!(comment.created_at));
+                return json;
+            }
+            Place::Conversation => (json["issue_url"], json["performed_via_github_app"]) = (json!(url), Value::Null),
+            Place::Inline { path, lines, .. } => {
+                (json["path"], json["diff_hunk"], json["side"]) = (json!(path), json!("@@"), json!("RIGHT"));
+                (json["original_commit_id"], json["_links"]["self"]) =
+                    (json["commit_id"].clone(), json!({"href": url}));
+                fill(&mut json, "line original_line position original_position pull_request_review_id", json!(lines.1));
+                fill(&mut json, "start_line original_start_line", json!((lines.0 != lines.1).then_some(lines.0)));
+                json["start_side"] = json!("RIGHT");
+            }
+        }
+        (json["url"], json["reactions"]) = (json!(url), self.reactions_json());
+        (json["created_at"], json["updated_at"]) =
+            (json!(comment.created_at), json!(comment.edited_at.unwrap_or(comment.created_at)));
+        json
+    }
+
+    pub(super) fn reaction_json(&self, by: &str) -> Value {
+        json!({"id": 1, "node_id": "RE_1", "user": self.user_json(by), "content": "eyes", "created_at": LONG_AGO})
+    }
+
+    pub(super) fn branch_json(&self, name: &str, commit: &str) -> Value {
+        let mut json = json!({"name": name, "commit": self.commit_json(commit), "protection": {}, "protection_url": self.api("/protection")});
+        json["protected"] = json!(self.protected_branches.iter().any(|branch| branch == name));
+        fill(&mut json["_links"], "html self", json!(self.api("/branches")));
+        json
+    }
+
+    /// GitHub breaks its base64 into lines.
+    pub(super) fn content_json(&self, path: &str, text: &str) -> Value {
+        let lines: String = text.as_bytes().chunks(45).map(|chunk| BASE64_STANDARD.encode(chunk) + "\n").collect();
+        let mut json = json!({"type": "file", "encoding": "base64", "content": lines, "size": text.len(), "sha": "", "url": self.api("/contents")});
+        fill(&mut json, "name path", json!(path));
+        links(&mut json, &self.api("/contents"), "git html download");
+        fill(&mut json["_links"], "git html self", json!(self.api("/contents")));
+        json
+    }
+
+    pub(super) fn push_json(&self, push: &Push) -> Value {
+        json!({
+            "id": 1, "node_id": "P_1", "before": push.before, "after": push.after, "ref": format!("refs/heads/{}", push.branch),
+            "timestamp": push.at, "activity_type": "push", "actor": null,
+        })
+    }
+
+    pub(super) fn job_json(&self, run: &Run) -> Value {
+        let step = |number: u32, name: &str, conclusion: Option<&str>| json!({"number": number, "name": name, "status": "completed", "conclusion": conclusion});
+        let mut json = json!({
+            "id": run.id, "run_id": run.id, "node_id": "J_1", "name": "build", "head_sha": run.head_sha, "status": "completed",
+            "conclusion": run.conclusion, "labels": [], "url": self.api("/actions/jobs"),
+            "steps": [step(1, "Set up job", Some("success")), step(2, "Run the tests", run.conclusion.as_deref())],
+        });
+        links(&mut json, &self.api("/actions/jobs"), "run html check_run");
+        fill(&mut json, "created_at started_at completed_at", json!(run.created_at));
+        fill(
+            &mut json,
+            "workflow_name head_branch runner_id runner_name runner_group_id runner_group_name",
+            Value::Null,
+        );
         json
     }
 
@@ -170,6 +245,16 @@ impl State {
         fill(&mut json, "created_at updated_at run_started_at", json!(run.created_at));
         fill(&mut json, "run_number workflow_id check_suite_id", json!(1));
         links(&mut json, &url, "artifacts cancel check_suite jobs logs rerun workflow");
+        if let Some(ci) = &run.ci {
+            let (pull, repository) =
+                (self.pull_json(&self.issues[&ci.pull]), json!({"id": REPOSITORY_ID, "url": url, "name": "widget"}));
+            let end = |end: &str| json!({"ref": pull[end]["ref"], "sha": pull[end]["sha"], "repo": repository});
+            (json["event"], json["path"]) = (json!("pull_request"), json!(".github/workflows/ci.yml"));
+            (json["head_branch"], json["head_repository"]) =
+                (pull["head"]["ref"].clone(), pull["head"]["repo"].clone());
+            json["pull_requests"] =
+                json!([{"id": 1, "number": ci.pull, "url": url, "head": end("head"), "base": end("base")}]);
+        }
         json
     }
 
@@ -190,18 +275,18 @@ impl State {
         file
     }
 
+    fn commit_json(&self, sha: &str) -> Value {
+        let url = self.api(&format!("/commits/{sha}"));
+        let mut commit = json!({"url": url, "sha": sha, "node_id": "C_1", "parents": []});
+        commit["commit"] = json!({"url": url, "message": "", "comment_count": 0, "tree": {"sha": sha, "url": url}});
+        fill(&mut commit["commit"], "author committer", Value::Null);
+        fill(&mut commit, "author committer", Value::Null);
+        links(&mut commit, &url, "html comments");
+        commit
+    }
+
     pub(super) fn comparison_json(&self, base: &str, merge_base: &str) -> Value {
-        let commit = |sha: &str| {
-            let url = self.api(&format!("/commits/{sha}"));
-            let mut commit = json!({"url": url, "sha": sha, "node_id": "C_1", "parents": []});
-            commit["commit"] = json!({"url": url, "message": "", "comment_count": 0, "tree": {"sha": sha, "url": url}});
-            fill(&mut commit["commit"], "author committer", Value::Null);
-            fill(&mut commit, "author committer", Value::Null);
-            links(&mut commit, &url, "html comments");
-            commit
-        };
-        let mut json =
-            json!({"url": self.api("/compare"), "base_commit": commit(base), "merge_base_commit": commit(merge_base)});
+        let mut json = json!({"url": self.api("/compare"), "base_commit": self.commit_json(base), "merge_base_commit": self.commit_json(merge_base)});
         (json["status"], json["commits"]) = (json!("diverged"), json!([]));
         fill(&mut json, "ahead_by behind_by total_commits", json!(0));
         links(&mut json, &self.api("/compare"), "html permalink diff patch");

@@ -5,6 +5,7 @@ mod git_http;
 mod graphql;
 mod http;
 mod json;
+mod remarks;
 mod rest;
 mod state;
 
@@ -13,7 +14,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 pub use acts::Delivery;
 use axum::Router;
 pub use http::{Exchange, Fault};
-pub use state::{Comment, Issue, Run, State};
+pub use state::{Comment, Issue, Place, Run, State};
 use tempfile::TempDir;
 
 use crate::git::{Files, Repository};

@@ -2,6 +2,7 @@
 
 use std::{
     collections::BTreeMap,
+    sync::Arc,
     time::{Duration, Instant},
 };
 
@@ -12,7 +13,7 @@ use super::{ACTIONS_BOT, ADMIN, APP_BOT, Exchange, Fault, MAINTAINER, READER, ST
 use crate::{git::Repository, workflow::Inputs};
 
 /// Login, type, role and `author_association`. An account's id is its place here, plus 100.
-pub const ACCOUNTS: [(&str, &str, &str, &str); 9] = [
+pub const ACCOUNTS: [(&str, &str, &str, &str); 10] = [
     (MAINTAINER, "User", "write", "CONTRIBUTOR"),
     (ADMIN, "User", "admin", "OWNER"),
     (TRIAGER, "User", "triage", "COLLABORATOR"),
@@ -21,6 +22,7 @@ pub const ACCOUNTS: [(&str, &str, &str, &str); 9] = [
     (ACTIONS_BOT, "Bot", "none", "NONE"),
     (APP_BOT, "Bot", "none", "NONE"),
     ("renovate[bot]", "Bot", "none", "NONE"),
+    ("coderabbitai[bot]", "Bot", "none", "NONE"),
     ("Copilot", "Bot", "none", "NONE"),
 ];
 
@@ -39,6 +41,8 @@ pub struct State {
     pub artifacts: Vec<Artifact>,
     /// Each with its commit, oldest first.
     pub statuses: Vec<(String, Value)>,
+    pub(super) pushes: Vec<Push>,
+    pub protected_branches: Vec<String>,
     pub release_asset: Vec<u8>,
     pub faults: Vec<Fault>,
     pub traffic: Vec<Exchange>,
@@ -46,6 +50,7 @@ pub struct State {
 
     pub app_public_key: Option<String>,
     pub actions_may_open_pulls: bool,
+    pub is_itself_a_fork: bool,
     /// False for Enterprise Server, which answers a dispatch with 204.
     pub names_dispatched_runs: bool,
     pub run_list_lag: Duration,
@@ -88,6 +93,7 @@ pub struct Pull {
     pub base: String,
     pub draft: bool,
     pub from_fork: bool,
+    pub fork_is_deleted: bool,
     pub merged: bool,
     /// The base and head commits when it was closed, since the branches move on.
     pub closed_at_commits: Option<(String, String)>,
@@ -97,9 +103,36 @@ pub struct Pull {
 pub struct Comment {
     pub id: u64,
     pub issue: u64,
+    pub place: Place,
     pub author: Option<String>,
     pub body: String,
     pub created_at: Timestamp,
+    pub edited_at: Option<Timestamp>,
+    /// Set on the first comment of a thread.
+    pub resolved: bool,
+    pub has_eyes: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Place {
+    Conversation,
+    Review { event: String },
+    Inline { path: String, lines: (u64, u64), reply_to: Option<u64> },
+}
+
+/// A run of the project's own CI for a pull request. It has one job, with the run's id.
+#[derive(Clone, Debug)]
+pub struct Ci {
+    pub pull: u64,
+    /// Missing once it has expired.
+    pub log: Option<Arc<[u8]>>,
+}
+
+pub struct Push {
+    pub branch: String,
+    pub before: String,
+    pub after: String,
+    pub at: Timestamp,
 }
 
 #[derive(Clone, Debug)]
@@ -114,6 +147,8 @@ pub struct Run {
     pub created_at: Timestamp,
     pub head_sha: String,
     pub listed_from: Instant,
+    pub asked_to_cancel: bool,
+    pub ci: Option<Ci>,
 }
 
 #[derive(Clone)]
@@ -142,12 +177,15 @@ impl State {
             runs: Vec::new(),
             artifacts: Vec::new(),
             statuses: Vec::new(),
+            pushes: Vec::new(),
+            protected_branches: Vec::new(),
             release_asset: Vec::new(),
             faults: Vec::new(),
             traffic: Vec::new(),
             deliveries: Vec::new(),
             app_public_key: None,
             actions_may_open_pulls: true,
+            is_itself_a_fork: false,
             names_dispatched_runs: true,
             run_list_lag: Duration::ZERO,
             max_page_size: 100,
@@ -156,12 +194,31 @@ impl State {
 
     /// Each act gets a second of its own, so that their order never depends on how fast a test runs.
     pub(super) fn tick(&mut self) -> Timestamp {
+        self.notice_pushes();
+        self.next_second()
+    }
+
+    fn next_second(&mut self) -> Timestamp {
         self.clock = Timestamp::now().as_second().max(self.clock + 1);
         Timestamp::from_second(self.clock).unwrap()
     }
 
-    pub fn let_seconds_pass(&mut self, seconds: i64) {
-        self.clock = self.tick().as_second() + seconds;
+    /// Tests push straight to the repository, so a push is dated when the next thing happens.
+    fn notice_pushes(&mut self) {
+        for line in
+            self.repository.git(&["for-each-ref", "--format=%(objectname) %(refname:lstrip=2)", "refs/heads"]).lines()
+        {
+            let (after, branch) = line.split_once(' ').unwrap();
+            let before = self
+                .pushes
+                .iter()
+                .rfind(|push| push.branch == branch)
+                .map_or("0".repeat(40), |push| push.after.clone());
+            if before != after {
+                let at = self.next_second();
+                self.pushes.push(Push { branch: branch.to_owned(), before, after: after.to_owned(), at });
+            }
+        }
     }
 
     pub(super) fn next_id(&mut self) -> u64 {
@@ -177,7 +234,7 @@ impl State {
 
     /// What the setup guide grants the server.
     pub fn issue_server_token(&mut self, login: &str) -> String {
-        let granted = [("actions", "write"), ("issues", "write"), ("pull-requests", "read"), ("contents", "read")];
+        let granted = [("actions", "write"), ("issues", "write"), ("pull-requests", "write"), ("contents", "read")];
         self.issue_token(login, granted.map(|(name, level)| (name.to_owned(), level.to_owned())).into())
     }
 
@@ -195,10 +252,6 @@ impl State {
 
     pub fn pulls(&self) -> Vec<Issue> {
         self.issues.values().filter(|issue| issue.pull.is_some()).cloned().collect()
-    }
-
-    pub fn comments_on(&self, issue: u64) -> Vec<String> {
-        self.comments.iter().filter(|comment| comment.issue == issue).map(|comment| comment.body.clone()).collect()
     }
 
     /// The base and head commits of a pull request.
