@@ -2,7 +2,7 @@
 
 use labelwright_testkit::{
     assert_has, assert_lacks, eventually,
-    github::ACTIONS_BOT,
+    github::{ACTIONS_BOT, MAINTAINER},
     model::{Reply, Role},
     sample,
     world::World,
@@ -52,6 +52,7 @@ fn each_head_commit_gets_one_comment_and_nothing_is_fixed() {
         .model
         .queue(Role::Planner, [Reply::text("@admin: the sign is wrong."), Reply::quota("Day"), Reply::quota("Day")]);
     assert!(ci_ends(&world, pull, "failure", Some(LOG)));
+    world.github.state().ci_workflow = "lint.yml";
     assert!(!ci_ends(&world, pull, "timed_out", None));
     world.finish(world.execution(world.runs()[0]));
     assert!(!ci_ends(&world, pull, "failure", None));
@@ -121,4 +122,33 @@ fn b20_a_log_of_100_mb_is_fetched_without_the_token_and_reduced_in_bounded_memor
     assert!(peak_kib < 60 << 10, "{peak_kib} KiB");
     assert!(prompt.len() < 30_000);
     assert_has!(prompt, "error: the needle", "test sums ... FAILED", "[200000 lines cut]");
+}
+
+#[test]
+fn summaries_do_not_use_up_a_persons_runs() {
+    let world = World::start();
+    let pull = our_pull(&world);
+    for push in 0..=10 {
+        world.github.repository.push("ai/issue-1", &[("a.txt", &push.to_string())]);
+        assert_eq!(ci_ends(&world, pull, "failure", None), push < 10);
+        let run = *world.runs().last().unwrap();
+        let completed = world.github.state().complete_run(run, "success");
+        world.deliver(&completed);
+    }
+    world.command(pull, "/ai-fix");
+}
+
+#[test]
+fn only_a_workflows_latest_run_counts_and_a_cancel_does_not_stop_a_later_summary() {
+    let Some(world) = World::with_runner(&[]) else { return };
+    let pull = our_pull(&world);
+    let failed = world.github.state().run_ci(pull, "failure", Some(LOG));
+    world.say(pull, MAINTAINER, "/ai-cancel");
+    world.finish(world.run_started_by(|| world.deliver(&failed)));
+    assert_has!(world.comments(pull).last().unwrap(), "CI failed on");
+
+    ci_ends(&world, pull, "cancelled", None);
+    world.finish(world.command(pull, "/ai-fix"));
+    assert_has!(world.status(pull), "CI was cancelled or could not start");
+    assert_lacks!(world.model.requests().last().unwrap().text(), "FAILED");
 }

@@ -100,3 +100,49 @@ fn an_outsiders_issue_is_adopted_with_its_visible_text_frozen_and_built_only_aft
     }
     assert_eq!(world.pull().title, "합계 버그");
 }
+
+#[test]
+fn no_other_command_builds_a_waiting_plan_and_a_built_plan_is_not_built_again() {
+    let Some(world) = planned() else { return };
+    world.github.state().add_inline(2, MAINTAINER, PLAN, (1, 1), "Add a step.");
+    for command in ["/ai-apply-review", "/ai-fix"] {
+        world.finish(world.command(2, command));
+        assert_has!(world.status(2), "a plan that has not been approved");
+    }
+    world.finish(world.command(2, "/ai-plan Another way?"));
+    assert_has!(world.status(2), "which this command has not changed");
+    assert!(world.model.requests_of(Role::Generator).is_empty());
+
+    world.finish(world.command(2, "/ai-approve"));
+    let head = world.github.repository.push(BRANCH, &[("sum.sh", "expr $1 + $2\n")]);
+    world.finish(world.command(2, "/ai-approve"));
+    assert_has!(world.status(2), "has been built already");
+    assert_eq!(world.github.repository.head(BRANCH), Some(head));
+
+    world.github.repository.push(BRANCH, &[(PLAN, "A second plan.")]);
+    assert_eq!(world.finish(world.command(2, "/ai-approve")).outcome()["result"], "ready");
+}
+
+#[test]
+fn a_retry_follows_the_plan_as_it_was_edited_since() {
+    let Some(world) = planned() else { return };
+    let mut execution = world.command(1, "/ai-approve");
+    execution.work();
+    world.say(1, MAINTAINER, "/ai-cancel");
+    world.finish(execution);
+    world.github.repository.push(BRANCH, &[(PLAN, "The edited plan.")]);
+    assert_eq!(world.finish(world.command(1, "/ai-retry")).outcome()["result"], "ready");
+    assert_has!(world.model.requests_of(Role::Generator)[1].text(), "The edited plan.");
+}
+
+#[test]
+fn a_plan_that_a_person_edits_during_a_run_is_kept_and_the_runs_own_is_posted() {
+    let Some(world) = planned() else { return };
+    world.github.state().unlabel(1, "ai:plan", MAINTAINER);
+    let mut execution = world.request(1);
+    execution.job("plan");
+    world.github.repository.push(BRANCH, &[(PLAN, "Mine.")]);
+    world.finish(execution);
+    assert_eq!(world.github.repository.file(BRANCH, PLAN).unwrap(), "Mine.");
+    assert_has!(world.comments(2)[0], "Change the operator.");
+}

@@ -180,7 +180,7 @@ fn b17_a_review_that_is_too_long_is_cut_with_its_verdict_and_a_link() {
     let execution = world.run(world.open_issue());
     assert!(execution.is_green());
     for text in [world.comments(2).remove(0), world.pull().body.unwrap()] {
-        assert!(text.starts_with("<!-- labelwright:") && text.len() < 61_000);
+        assert!(text.contains("<!-- labelwright:") && text.len() < 61_000);
         assert_has!(text, "NEEDS_CHANGES", "\n```\n\nThis was cut to fit", execution.run);
     }
     assert_has!(world.github.repository.file("ai/issue-1", ".harness/1/review.md").unwrap(), long);

@@ -1,8 +1,9 @@
 //! One run at a time for a branch, and the ways to stop one.
 
 use labelwright_testkit::{
-    assert_has,
+    assert_has, assert_lacks,
     github::{ADMIN, Delivery, MAINTAINER, STRANGER},
+    model::{Reply, Role},
     sample,
     world::World,
 };
@@ -59,7 +60,7 @@ fn each_way_of_withdrawing_cancels_the_run_and_publish_checks_for_itself() {
         world.github.state().commented(&comment)
     };
     let withdrawals: [(_, &dyn Fn(u64) -> Delivery); 4] = [
-        ("a maintainer commented `/ai-cancel`", &cancel),
+        ("A maintainer commented `/ai-cancel`", &cancel),
         ("`ai:ready` was removed", &|issue| world.github.state().unlabel(issue, "ai:ready", ADMIN)),
         ("`ai:blocked` was added", &|issue| world.github.state().label(issue, "ai:blocked", ADMIN)),
         ("was closed", &|issue| world.github.state().close_by(issue, ADMIN)),
@@ -135,4 +136,38 @@ fn commands_under_the_servers_own_token_end_at_the_cap() {
     world.say(pull, MAINTAINER, "/ai-fix");
     assert_has!(world.status(pull), "the cap is 10");
     assert_eq!(world.runs().len(), 10);
+}
+
+#[test]
+fn closing_or_vetoing_the_pull_request_ends_what_was_asked_for_on_its_issue() {
+    let Some(world) = World::with_runner(&[]) else { return };
+    for act in ["close", "veto", "unlabel"] {
+        let issue = world.open_issue();
+        world.github.state().label(issue, "ai:plan", MAINTAINER);
+        world.run(issue);
+        let (pull, mut execution) = (issue + 1, world.command(issue, "/ai-approve"));
+        execution.work();
+        let delivery = match act {
+            "close" => world.github.state().close_by(pull, ADMIN),
+            "veto" => world.github.state().label(pull, "ai:blocked", ADMIN),
+            _ => world.github.state().unlabel(issue, "ai:ready", ADMIN),
+        };
+        world.deliver(&delivery);
+        assert!(world.github.state().run(execution.run).asked_to_cancel, "{act}");
+        assert_eq!(world.finish(execution).outcome()["writes"], serde_json::json!([]), "{act}");
+    }
+}
+
+#[test]
+fn a_cancel_that_comes_after_publishing_stops_the_revision_and_says_so() {
+    let policy = format!("revisions = 1\n{}", sample::POLICY);
+    let Some(world) = World::with_runner(&[(sample::POLICY_PATH, &policy)]) else { return };
+    world.model.always(Role::Evaluator, Reply::Text(sample::review("NEEDS_CHANGES", "No.")));
+    let mut execution = world.request(world.open_issue());
+    execution.work().job("publish");
+    world.say(1, MAINTAINER, "/ai-cancel");
+    end_latest_run(&world);
+    assert_eq!(world.runs().len(), 1);
+    assert_has!(statuses(&world, 1)[0], "/pull/2)", "nothing follows it");
+    assert_lacks!(statuses(&world, 1)[0], "starts by itself");
 }

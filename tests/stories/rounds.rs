@@ -202,7 +202,7 @@ fn needs_changes_starts_as_many_further_rounds_as_the_policy_allows() {
     let last = world.finish(execution);
     assert_eq!((world.runs().len(), world.model.requests_of(Role::Planner).len()), (3, 1));
     assert_has!(world.model.requests_of(Role::Generator)[2].text(), "Finding 2.");
-    assert_has!(world.comments(1)[1], "Revision 2 of 2 starts by itself.");
+    assert_has!(world.comments(1)[1], "A revision starts by itself.");
     assert_eq!(world.github.repository.git(&["rev-list", "--count", "main..ai/issue-1"]), "3");
 
     // A server cannot buy a further round, nor a second copy of an earlier one.
@@ -261,4 +261,66 @@ fn a_retry_never_lets_an_outsiders_text_in() {
     world.github.state().dispatch(APP_BOT, "main", inputs.into()).unwrap();
     assert_has!(world.finish(world.command(issue, "/ai-retry")).outcome()["reason"], "`author` gate");
     assert_eq!(world.model.requests().len(), 0);
+}
+
+#[test]
+fn a_round_knows_the_issue_the_latest_review_and_its_thread_and_keeps_edits_to_the_text() {
+    let Some(world) = World::with_runner(&[]) else { return };
+    let issue = world.open_issue();
+    next_verdict(&world, "NEEDS_CHANGES", "It overflows.");
+    world.run(issue);
+    let edited = world.pull().body.unwrap().replace("Closes #1.", "Part of #1.").replace("It adds now.", "My words.");
+    world.github.state().edit_body(2, &edited, MAINTAINER);
+    let first = world.github.state().add_inline(2, MAINTAINER, "sum.sh", (1, 1), "Say what this does.").id;
+    world.github.state().add_reply(first, STRANGER, "UNTRUSTED");
+    let reply = world.github.state().add_reply(first, MAINTAINER, "/ai-docs");
+    next_edit(&world, "echo '# adds' >> sum.sh");
+    world.finish(world.run_started_by(|| _ = world.announce(&reply)));
+    for request in &world.model.requests()[3..] {
+        assert_has!(request.text(), sample::BODY, "It overflows.", "Say what this does.");
+        assert_lacks!(request.text(), "UNTRUSTED");
+    }
+    assert_has!(world.pull().body.unwrap(), "Part of #1.", "My words.", "Verdict: PASS");
+
+    let merged = world.github.state().merge(2, MAINTAINER);
+    world.deliver(&merged);
+    assert!(!world.issue(issue).closed);
+}
+
+#[test]
+fn a_retry_looks_past_a_review_and_its_words_reach_the_generator() {
+    let Some(world) = World::with_runner(&[]) else { return };
+    let pull = world.persons_pull("topic", &[("a.txt", "")]);
+    let mut execution = world.command(pull, "/ai-fix");
+    execution.work();
+    world.say(pull, MAINTAINER, "/ai-cancel");
+    world.finish(execution);
+    world.finish(world.command(pull, "/ai-review"));
+    next_edit(&world, "git checkout sum.sh; touch other.sh");
+    world.finish(world.command(pull, "/ai-retry Do not touch sum.sh."));
+    assert_has!(world.model.requests_of(Role::Generator)[1].text(), "Do not touch sum.sh.", sample::FIXED);
+    assert_has!(world.github.repository.changed_files("main", "topic").join(" "), "other.sh");
+}
+
+#[test]
+fn answers_given_with_a_retry_that_failed_are_kept_for_the_next() {
+    let Some(world) = World::with_runner(&[]) else { return };
+    let issue = world.open_issue();
+    world.model.queue(
+        Role::Planner,
+        [Reply::text("# Needs information\nWhich shell?"), Reply::quota("Day"), Reply::quota("Day")],
+    );
+    world.run(issue);
+    world.finish(world.command(issue, "/ai-retry It is dash."));
+    assert_eq!(world.finish(world.command(issue, "/ai-retry")).outcome()["result"], "ready");
+    assert_has!(world.model.requests_of(Role::Generator)[0].text(), sample::BODY, "It is dash.");
+}
+
+#[test]
+fn a_review_reports_a_conflict_with_the_base_too() {
+    let Some(world) = World::with_runner(&[]) else { return };
+    let pull = world.persons_pull("topic", &[("sum.sh", sample::FIXED)]);
+    world.github.repository.push("main", &[("sum.sh", "expr $1 + $2\n")]);
+    world.finish(world.command(pull, "/ai-review"));
+    assert_has!(world.status(pull), "conflicts with this branch in `sum.sh`");
 }

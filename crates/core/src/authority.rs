@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use crate::{
     ci::Ci,
     command::{self, Command},
-    entities::{Account, Edit, IssueEvent, Location, Place, Remark, Run, Thread},
+    entities::{Account, Edit, IssueEvent, Place, PullRequest, Remark, Run, Thread},
     gates::{self, Finding, Gate},
     request_id::{Kind, RequestId},
 };
@@ -59,7 +59,8 @@ pub fn label(request: RequestId, run: &Run, events: &[IssueEvent]) -> Result<Pro
 pub struct Order {
     pub proof: Proof,
     pub command: Command,
-    pub location: Option<Location>,
+    /// The thread in which it was given.
+    pub thread: Thread,
 }
 
 pub fn order(request: RequestId, threads: &[Thread], on_pull: bool) -> Result<Order, Finding> {
@@ -72,11 +73,7 @@ pub fn order(request: RequestId, threads: &[Thread], on_pull: bool) -> Result<Or
     }
     let command = command::parse(&remark.body, on_pull).filter(|command| command.verb.starts_a_run());
     let command = command.ok_or_else(|| Finding::failed(Gate::Trigger, "that comment asks for no run"))?;
-    Ok(Order {
-        proof: Proof { sender: remark.author.clone(), at: remark.at },
-        command,
-        location: thread.location.clone(),
-    })
+    Ok(Order { proof: Proof { sender: remark.author.clone(), at: remark.at }, command, thread: thread.clone() })
 }
 
 /// Finds the failed run behind a CI summary. `runs` are those of the pull request's head commit.
@@ -98,6 +95,18 @@ pub fn cancellers<'a>(proof: &Proof, threads: &'a [Thread]) -> Vec<&'a Account> 
     accounts.sort_by_key(|account| account.id);
     accounts.dedup();
     accounts
+}
+
+/// Closing the branch's pull request, or removing `ai:ready`, withdraws whatever was asked for on the issue before.
+pub fn withdrawal(proof: &Proof, events: &[IssueEvent], pulls: &[PullRequest]) -> Option<Finding> {
+    let closed = pulls
+        .iter()
+        .find(|pull| pull.closed_at.is_some_and(|at| at > proof.at))
+        .map(|pull| format!("#{} was closed", pull.number));
+    let removed = events.iter().any(|event| event.is_of_ready("unlabeled") && event.created_at > proof.at);
+    closed
+        .or(removed.then(|| "`ai:ready` was removed".to_owned()))
+        .map(|reason| Finding::failed(Gate::Cancelled, reason))
 }
 
 fn remarks(threads: &[Thread]) -> impl Iterator<Item = (&Thread, &Remark)> {

@@ -149,7 +149,7 @@ impl Brief {
         })
     }
 
-    fn with(mut self, heading: &str, text: &str, source: impl Into<String>) -> Self {
+    pub fn with(mut self, heading: &str, text: &str, source: impl Into<String>) -> Self {
         self.more.push((heading.to_owned(), Sourced::new(invisible::strip(text), invisible::strip(&source.into()))));
         self
     }

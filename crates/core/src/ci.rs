@@ -13,6 +13,8 @@ pub enum Ci {
     /// Waiting for someone to approve it, which is neither a pass nor a failure.
     Held,
     Running,
+    /// Cancelled, or it could not start.
+    Unfinished,
     Passed,
     NothingRan,
 }
@@ -25,14 +27,18 @@ impl Ci {
             (Some("action_required"), _) | (_, Some("action_required")) => Self::Held,
             (_, Some("failure" | "timed_out")) => Self::Failed,
             (_, Some("success")) => Self::Passed,
-            (_, Some(_)) => Self::NothingRan,
+            (_, Some("skipped" | "neutral")) => Self::NothingRan,
+            (_, Some(_)) => Self::Unfinished,
             (_, None) => Self::Running,
         }
     }
 
     pub fn of_commit(runs: &[Run]) -> Self {
         let is_present = |state: &Self| runs.iter().any(|run| Self::of_run(run) == *state);
-        [Self::Failed, Self::Held, Self::Running, Self::Passed].into_iter().find(is_present).unwrap_or(Self::NothingRan)
+        [Self::Failed, Self::Held, Self::Running, Self::Unfinished, Self::Passed]
+            .into_iter()
+            .find(is_present)
+            .unwrap_or(Self::NothingRan)
     }
 
     pub fn describe(self) -> &'static str {
@@ -40,10 +46,18 @@ impl Ci {
             Self::Failed => "CI failed",
             Self::Held => "CI needs approval, so it has neither passed nor failed",
             Self::Running => "CI was still running",
+            Self::Unfinished => "CI was cancelled or could not start",
             Self::Passed => "CI passed",
             Self::NothingRan => "No CI ran",
         }
     }
+}
+
+/// Drops each run that a later one of the same workflow and event has replaced.
+pub fn latest(mut runs: Vec<Run>) -> Vec<Run> {
+    runs.sort_by_key(|run| (run.path.clone(), run.event.clone(), std::cmp::Reverse(run.id)));
+    runs.dedup_by_key(|run| (run.path.clone(), run.event.clone()));
+    runs
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

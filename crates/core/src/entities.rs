@@ -7,7 +7,7 @@ use std::fmt;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::{labels, names};
+use crate::{labels, names, text::outgoing};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Account {
@@ -131,6 +131,12 @@ pub struct Remark {
     pub hidden: bool,
 }
 
+impl Remark {
+    pub fn changed_at(&self) -> Timestamp {
+        self.at.max(self.edited_at.unwrap_or(self.at))
+    }
+}
+
 /// Where an inline comment is. `line` is null once the code has changed, and all lines are for a whole file.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Location {
@@ -194,6 +200,8 @@ pub struct PullRequest {
     pub body: Option<String>,
     #[serde(default)]
     pub draft: bool,
+    pub updated_at: Timestamp,
+    pub closed_at: Option<Timestamp>,
     pub merged_at: Option<Timestamp>,
     pub user: Option<Account>,
     #[serde(default)]
@@ -229,6 +237,17 @@ impl PullRequest {
     /// The issue whose work branch this is from.
     pub fn issue(&self) -> Option<u64> {
         names::issue_of_branch(&self.head.branch).filter(|_| self.is_from_same_repository())
+    }
+
+    /// That issue, unless somebody took the closing keyword out of the text that Labelwright wrote.
+    pub fn issue_to_close(&self) -> Option<u64> {
+        let body = self.body.as_deref().unwrap_or_default();
+        self.issue().filter(|issue| !body.contains(&names::marker("start")) || outgoing::closes(body, *issue))
+    }
+
+    pub fn as_issue(&self) -> Issue {
+        let Self { number, title, body, state, user, labels, updated_at, .. } = self.clone();
+        Issue { number, title, body, state: Some(state), user, labels, updated_at, pull_request: Some(PullLink {}) }
     }
 
     /// Whether Labelwright opened it. Any other is treated as a person's.

@@ -107,21 +107,28 @@ pub fn screen(event: &str, json: &str, is_allowed: impl Fn(&str) -> bool) -> Res
 struct Conversation {
     repository: Repository,
     issue: Option<Issue>,
-    /// A pull request has the fields of an issue too.
-    pull_request: Option<Issue>,
+    pull_request: Option<PullRequest>,
     sender: Option<Account>,
     label: Option<Label>,
 }
 
 impl Conversation {
     fn issue(&self) -> Result<Issue, Malformed> {
-        let pull = self.pull_request.clone().map(|pull| Issue { pull_request: Some(PullLink {}), ..pull });
+        let pull = self.pull_request.as_ref().map(PullRequest::as_issue);
         self.issue.clone().or(pull).ok_or_else(|| Malformed("field `issue` is missing".into()))
     }
 
     fn withdrawal(&self, act: Act) -> Result<Withdrawal, Malformed> {
         let issue = self.issue()?;
-        Ok(Withdrawal { repository: self.repository.id, issue: issue.number, at: issue.updated_at.as_second(), act })
+        let local = self.pull_request.as_ref().filter(|pull| pull.is_from_same_repository());
+        let branch = local.map(|pull| pull.head.branch.clone());
+        Ok(Withdrawal {
+            repository: self.repository.id,
+            issue: issue.number,
+            branch,
+            at: issue.updated_at.as_second(),
+            act,
+        })
     }
 
     fn triggered(self, issue: Issue, cause: Cause, at: Timestamp) -> Screened {
@@ -196,15 +203,11 @@ fn commented(json: &str, place: Place) -> Result<Screened, Malformed> {
 }
 
 fn pull_closed(json: &str) -> Result<Screened, Malformed> {
-    #[derive(Deserialize)]
-    struct Payload {
-        repository: Repository,
-        pull_request: PullRequest,
-    }
-    let Payload { repository, pull_request: pull } = parse(json)?;
-    let closed = parse::<Conversation>(json)?.withdrawal(Act::Closed)?;
-    Ok(Screened::Matters(match pull.issue().filter(|_| pull.merged_at.is_some()) {
-        Some(issue) => Event::Merged(Merge { repository, pull: pull.number, issue }, closed),
+    let conversation: Conversation = parse(json)?;
+    let closed = conversation.withdrawal(Act::Closed)?;
+    let merged = conversation.pull_request.filter(|pull| pull.merged_at.is_some());
+    Ok(Screened::Matters(match merged.and_then(|pull| Some((pull.number, pull.issue_to_close()?))) {
+        Some((pull, issue)) => Event::Merged(Merge { repository: conversation.repository, pull, issue }, closed),
         None => Event::Withdrawn(closed),
     }))
 }

@@ -1,7 +1,7 @@
 //! Which review feedback `/ai-apply-review` takes, and what became of it.
 
 use std::{
-    collections::{BTreeMap, HashSet},
+    collections::{BTreeMap, HashMap, HashSet},
     sync::LazyLock,
 };
 
@@ -24,6 +24,8 @@ const APPLIED_MARKER: &str = "applied ";
 pub struct Feedback {
     pub items: Vec<Item>,
     pub left_out: BTreeMap<LeftOut, usize>,
+    /// The time of the command.
+    pub as_of: Timestamp,
 }
 
 /// A conversation comment, a review summary or an inline thread.
@@ -32,8 +34,6 @@ pub struct Item {
     pub place: Place,
     /// The first comment, which replies must name.
     pub id: u64,
-    /// The last comment taken. A thread that grows after it was applied is open again.
-    pub last_id: u64,
     pub url: String,
     pub location: Option<Location>,
     /// Each author with their visible text.
@@ -84,15 +84,14 @@ impl Rules<'_> {
             Some(person) if !person.is_bot() && !self.writers.contains(&person.id) => Some(LeftOut::NoWriteAccess),
             None => Some(LeftOut::NoWriteAccess),
             _ if remark.hidden => Some(LeftOut::Hidden),
-            _ => (remark.at.max(remark.edited_at.unwrap_or(remark.at)) > self.command_at)
-                .then_some(LeftOut::AfterTheCommand),
+            _ => (remark.changed_at() > self.command_at).then_some(LeftOut::AfterTheCommand),
         }
     }
 }
 
 pub fn gather(threads: &[Thread], rules: &Rules<'_>) -> Feedback {
     let applied = applied_earlier(threads);
-    let (mut feedback, mut room) = (Feedback::default(), MAX_BYTES);
+    let (mut feedback, mut room) = (Feedback { as_of: rules.command_at, ..Feedback::default() }, MAX_BYTES);
     for thread in threads {
         let mut taken = Vec::new();
         for (remark, text) in thread.remarks.iter().filter_map(|remark| Some((remark, feedback_text(remark)?))) {
@@ -101,20 +100,26 @@ pub fn gather(threads: &[Thread], rules: &Rules<'_>) -> Feedback {
                 None => taken.push((remark, text)),
             }
         }
-        let (Some(first), Some((last, _))) = (thread.remarks.first(), taken.last()) else { continue };
+        let Some(first) = thread.remarks.first().filter(|_| !taken.is_empty()) else { continue };
+        // A person's new words open it again. A bot's do not, since it thanks for every fix.
+        let is_news = |remark: &Remark, since| {
+            remark.changed_at() > since && !remark.author.as_ref().is_some_and(Account::is_bot)
+        };
+        let is_applied =
+            applied.get(&first.id).is_some_and(|since| !taken.iter().any(|(remark, _)| is_news(remark, *since)));
         let bytes: usize = taken.iter().map(|(_, text)| text.len()).sum();
-        if applied.contains(&last.id) || bytes > room {
-            let objection = if applied.contains(&last.id) { LeftOut::AlreadyApplied } else { LeftOut::TooMuch };
+        if is_applied || bytes > room {
+            let objection = if is_applied { LeftOut::AlreadyApplied } else { LeftOut::TooMuch };
             *feedback.left_out.entry(objection).or_default() += taken.len();
             continue;
         }
         room -= bytes;
-        let (place, location, last_id) = (thread.place, thread.location.clone(), last.id);
+        let (place, location) = (thread.place, thread.location.clone());
         let by_author = |(remark, text): (&Remark, _)| {
             (remark.author.as_ref().map(|author| author.login.clone()).unwrap_or_default(), text)
         };
         let remarks = taken.into_iter().map(by_author).collect();
-        feedback.items.push(Item { place, id: first.id, last_id, url: first.url.clone(), location, remarks });
+        feedback.items.push(Item { place, id: first.id, url: first.url.clone(), location, remarks });
     }
     feedback
 }
@@ -127,21 +132,24 @@ fn feedback_text(remark: &Remark) -> Option<String> {
 }
 
 /// Lets a later command skip what this one applied.
-pub fn applied_marker<'a>(applied: impl Iterator<Item = &'a Item>) -> String {
-    names::marker(&format!(
-        "{APPLIED_MARKER}{}",
-        applied.map(|item| format!("{:x}", item.last_id)).collect::<Vec<_>>().join(",")
-    ))
+pub fn applied_marker<'a>(as_of: Timestamp, applied: impl Iterator<Item = &'a Item>) -> String {
+    let ids: Vec<_> = applied.map(|item| format!("{:x}", item.id)).collect();
+    names::marker(&format!("{APPLIED_MARKER}{as_of} {}", ids.join(",")))
 }
 
-fn applied_earlier(threads: &[Thread]) -> HashSet<u64> {
+/// For each item that was applied, the time of the latest command that applied it.
+fn applied_earlier(threads: &[Thread]) -> HashMap<u64, Timestamp> {
     let is_our_report = |remark: &&Remark| {
         remark.author.as_ref().is_some_and(Account::is_bot) && remark.body.starts_with(names::MARKER_PREFIX)
     };
     let reports = threads.iter().flat_map(|thread| &thread.remarks).filter(is_our_report);
     let marker = format!("{}{APPLIED_MARKER}", names::MARKER_PREFIX);
-    let lists = reports.filter_map(|report| report.body.rsplit_once(&marker)?.1.split(' ').next());
-    lists.flat_map(|list| list.split(',')).filter_map(|id| u64::from_str_radix(id, 16).ok()).collect()
+    let read = |report: &Remark| {
+        let mut words = report.body.rsplit_once(&marker)?.1.split(' ');
+        let as_of: Timestamp = words.next()?.parse().ok()?;
+        words.next()?.split(',').map(|id| Some((u64::from_str_radix(id, 16).ok()?, as_of))).collect::<Option<Vec<_>>>()
+    };
+    reports.filter_map(read).flatten().collect()
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -213,20 +221,23 @@ mod tests {
         ];
         let feedback = gathered(&[thread(remarks), Thread { resolved: true, ..thread(vec![said(11)]) }]);
         let [item] = &feedback.items[..] else { panic!("{feedback:?}") };
-        assert_eq!((item.id, item.last_id), (1, 3));
+        assert_eq!(item.id, 1);
         assert_eq!(item.remarks, [("user1".into(), "Rename it.".into()), ("coderabbitai".into(), "Rename it.".into())]);
         assert_eq!(feedback.left_out.into_values().collect::<Vec<_>>(), [3, 1, 1, 1, 1]);
     }
 
     #[test]
-    fn what_was_applied_is_skipped_until_its_thread_grows() {
+    fn what_was_applied_is_skipped_until_a_person_says_more() {
         let mut threads = vec![thread(vec![remark(255, 1, 10, "Rename it.")])];
-        let report = format!("<!-- labelwright:feedback 1 -->\n{}", applied_marker(gathered(&threads).items.iter()));
+        let report =
+            format!("<!-- labelwright:feedback 1 -->\n{}", applied_marker(second(15), gathered(&threads).items.iter()));
         threads.push(thread(vec![remark(2, 2, 20, &report)]));
         assert_eq!(gathered(&threads).items.len(), 1);
         threads[1].remarks[0].author = bot("github-actions");
         assert_eq!(gathered(&threads).items.len(), 0);
-        threads[0].remarks.push(remark(3, 1, 30, "And here."));
+        threads[0].remarks.push(Remark { author: bot("coderabbitai"), ..remark(3, 1, 30, "Thanks!") });
+        assert_eq!(gathered(&threads).items.len(), 0);
+        threads[0].remarks[0].edited_at = Some(second(40));
         assert_eq!(gathered(&threads).items.len(), 1);
     }
 

@@ -157,9 +157,8 @@ pub fn admit(candidate: Candidate<'_>) -> Judgement {
         }
         Subject::IssueByCommand => findings.push(label(issue, false)),
         Subject::Pull { facts, pushes } => {
-            // Fresher than a delivery, and a CI delivery has neither.
-            let (state, labels) = (Some(facts.pull.state.clone()), facts.pull.labels.clone());
-            findings.extend([label(&Issue { state, labels, ..issue.clone() }, false), fork(&facts.pull)]);
+            // The fetched one is fresher than a delivery's, and a CI delivery has none.
+            findings.extend([label(&facts.pull.as_issue(), false), fork(&facts.pull)]);
             findings.extend(pushes.then(|| branch(facts)));
         }
     }

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use crate::{
     entities::Run,
     gates::Finding,
-    outcome::{Conclusion, Outcome, PullRef},
+    outcome::{Conclusion, Next, Outcome, PullRef},
     request_id::RequestId,
 };
 
@@ -111,7 +111,8 @@ impl From<Outcome> for Ending {
     fn from(outcome: Outcome) -> Self {
         Self::Reported {
             result: outcome.result,
-            reason: outcome.summary(),
+            reason: outcome.summary()
+                + if outcome.next == Some(Next::Revise) { " A revision starts by itself." } else { "" },
             continues: outcome.next.is_some(),
             pull: outcome.pull_request,
         }
@@ -184,10 +185,11 @@ impl State {
 
     /// When to look at the request again if no webhook or finished run prompts it sooner.
     pub fn next_look(&self, now: i64) -> Option<i64> {
-        let slowing = |since: i64| now + ((now - since) / 4).clamp(SECOND, 30 * SECOND);
+        let slowing = |since: i64, soonest| now + ((now - since) / 4).clamp(soonest, 30 * SECOND);
         match *self {
             Self::Waiting { .. } => Some(now + 30 * SECOND),
-            Self::Sent { at: since, .. } | Self::Running { since, .. } => Some(slowing(since)),
+            Self::Sent { at, .. } => Some(slowing(at, SECOND)),
+            Self::Running { since, .. } => Some(slowing(since, 5 * SECOND)),
             Self::Ended { .. } => None,
         }
     }
@@ -235,41 +237,6 @@ impl State {
 /// `first`, doubled for each further try, up to 15 minutes.
 pub fn backoff(first: i64, tries: u32) -> i64 {
     (first << tries.saturating_sub(1).min(20)).min(15 * MINUTE)
-}
-
-#[derive(Clone, Copy, Debug, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Limits {
-    pub active_runs: u32,
-    pub runs_per_day: u32,
-}
-
-impl Default for Limits {
-    fn default() -> Self {
-        Self { active_runs: 5, runs_per_day: 20 }
-    }
-}
-
-/// What other requests use of the limits.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Load {
-    pub active: u32,
-    /// Those on the same issue or branch that are active, or have waited longer.
-    pub ahead_on_branch: u32,
-    pub repository_runs_today: u32,
-    pub issue_runs_today: u32,
-}
-
-impl Limits {
-    pub fn hold(&self, load: Load) -> Option<Hold> {
-        if load.ahead_on_branch > 0 {
-            Some(Hold::BranchBusy)
-        } else if load.repository_runs_today >= self.runs_per_day {
-            Some(Hold::RunsPerDay)
-        } else {
-            (load.active >= self.active_runs).then_some(Hold::ActiveRuns)
-        }
-    }
 }
 
 #[cfg(test)]

@@ -106,6 +106,8 @@ impl Trigger {
 pub struct Withdrawal {
     pub repository: u64,
     pub issue: u64,
+    /// For a pull request from this repository, its branch.
+    pub branch: Option<String>,
     pub at: i64,
     pub act: Act,
 }
@@ -118,22 +120,20 @@ pub enum Act {
 }
 
 impl Withdrawal {
-    /// `trigger` is of a request on this issue, or on the pull request of its work branch.
+    /// `trigger` is of a request on this issue or pull request, or on its branch.
     pub fn ends(&self, trigger: &Trigger) -> bool {
+        // Commands on an issue's pull request outlive the issue's label, and the issue itself.
+        let is_concerned =
+            trigger.issue.number == self.issue || self.branch.is_some() || matches!(self.act, Act::Vetoed(_));
         // Deliveries come in any order, so a label added again must outlive a late word of its removal.
-        let is_earlier = trigger.at < self.at && trigger.starts_a_run();
-        match self.act {
-            Act::Unlabelled => is_earlier && trigger.cause == Cause::Label,
-            Act::Vetoed(_) => is_earlier,
-            Act::Closed => is_earlier && trigger.issue.number == self.issue,
-        }
+        is_concerned && trigger.at < self.at && trigger.starts_a_run()
     }
 
     pub fn reason(&self) -> String {
         match self.act {
-            Act::Unlabelled => "`ai:ready` was removed".to_owned(),
-            Act::Vetoed(label) => format!("`{label}` was added"),
-            Act::Closed => format!("#{} was closed", self.issue),
+            Act::Unlabelled => "`ai:ready` was removed.".to_owned(),
+            Act::Vetoed(label) => format!("`{label}` was added."),
+            Act::Closed => format!("#{} was closed.", self.issue),
         }
     }
 }

@@ -7,7 +7,7 @@ use std::{
 
 use jiff::Timestamp;
 use labelwright_core::{
-    ci::{Ci, Failure, Reducer},
+    ci::{self, Ci, Failure, Reducer},
     entities::Run,
     names,
 };
@@ -39,9 +39,9 @@ impl GitHub {
         self.runs(repository, &format!("/actions/workflows/{}/runs?{query}", names::WORKFLOW)).await
     }
 
-    /// The runs of every workflow for one commit.
+    /// The latest run of each workflow for one commit.
     pub async fn runs_of_commit(&self, repository: &str, commit: &str) -> Result<Vec<Run>, Error> {
-        self.runs(repository, &format!("/actions/runs?{}", query(&[("head_sha", commit)]))).await
+        self.runs(repository, &format!("/actions/runs?{}", query(&[("head_sha", commit)]))).await.map(ci::latest)
     }
 
     /// Nothing if the artifact is missing, expired, too large or damaged, since no retry would mend that.

@@ -26,6 +26,8 @@ pub struct Assignment {
     pub is_theirs: bool,
     /// `plan.md` is on the branch already, perhaps edited by a maintainer.
     pub plan_is_committed: bool,
+    /// The commit that the planner saw. A `plan.md` that has changed since is a person's work.
+    pub planned_at: String,
     /// The issue is an outsider's, and its text is committed beside the plan.
     pub is_adopted: bool,
     /// The feedback that this run must answer.
@@ -66,6 +68,7 @@ impl Assignment {
             brief,
             budget: Budget::default(),
             trusted,
+            planned_at: position.start.clone(),
             position,
             lineage: None,
             trace: None,

@@ -208,6 +208,17 @@ impl Git {
         }
     }
 
+    /// Read from the commit itself, since no history is fetched.
+    pub fn first_parent(&self, commit: &str) -> Result<Option<String>> {
+        Ok(self
+            .run(["cat-file", "commit", commit])
+            .line()?
+            .lines()
+            .nth(1)
+            .and_then(|line| line.strip_prefix("parent "))
+            .map(str::to_owned))
+    }
+
     pub fn tree_of(&self, commit: &str) -> Result<String> {
         self.run(["rev-parse", "--verify", &format!("{commit}^{{tree}}")]).line()
     }

@@ -9,7 +9,7 @@ use std::{
 
 use anyhow::{Context, Result, ensure};
 use axum::http::Uri;
-use labelwright_core::{policy, state::Limits};
+use labelwright_core::{limits::Limits, policy};
 use serde::Deserialize;
 
 #[derive(Deserialize)]

@@ -3,15 +3,23 @@
 use labelwright_core::{
     command::{Reading, Verb},
     gates::RELABEL,
+    limits::Limits,
     names::WORKFLOW,
     outcome::{Conclusion, PullRef},
-    state::{Ending, Hold, Limits, State},
+    state::{Ending, Hold, State},
     text::{code, outgoing::close_fence},
     trigger::{Cause, Trigger},
 };
 
 pub const CI_HELD: &str = "CI needs approval. GitHub holds the runs for a commit that a workflow pushed, so they have neither \
                            passed nor failed. Read the change, then approve them on this pull request.";
+
+pub const SUPERSEDED: &str = "The same command was given again, and has superseded this one.";
+
+pub fn stopped_by(verb: Verb) -> String {
+    let next_step = if verb == Verb::Cancel { " If the run had begun, `/ai-retry` goes on from there." } else { "" };
+    format!("A maintainer commented `{verb}`.{next_step}")
+}
 
 pub fn help() -> String {
     let row = |verb: Verb| {
@@ -71,7 +79,7 @@ pub fn status(trigger: &Trigger, state: &State, limits: Limits) -> String {
         State::Running { .. } => {
             ("Working", "This comment is updated when the run ends. `/ai-cancel` stops it.".to_owned())
         }
-        State::Ended { ending, .. } => ended(ending, again, state.run().is_some()),
+        State::Ended { ending, .. } => ended(ending, again),
     };
     let pull = match state {
         State::Ended { ending: Ending::Reported { pull: Some(PullRef { number, url }), .. }, .. } => {
@@ -100,14 +108,11 @@ fn waiting(hold: Hold, limits: Limits) -> String {
     format!("{cause}. This request starts by itself.")
 }
 
-fn ended(ending: &Ending, again: &str, had_a_run: bool) -> (&'static str, String) {
+fn ended(ending: &Ending, again: &str) -> (&'static str, String) {
     match ending {
         Ending::Refused(finding) => ("Not started", finding.explain()),
         Ending::Answered { text } => ("Note", text.clone()),
-        Ending::Cancelled { reason } => {
-            let next_step = if had_a_run { " `/ai-retry` goes on from what the run saved." } else { "" };
-            ("Cancelled", format!("This request ended because {reason}.{next_step}"))
-        }
+        Ending::Cancelled { reason } => ("Cancelled", reason.clone()),
         Ending::Repeat { .. } => ("Not started", "The same label already has a request.".to_owned()),
         Ending::Rejected { status, message } => (
             "Not started",

@@ -12,7 +12,7 @@ use crate::names::MARKER_PREFIX;
 pub const MAX_BODY_BYTES: usize = 60_000;
 
 static CLOSING_KEYWORD: LazyLock<Regex> = LazyLock::new(|| {
-    let reference = r"(?:[\w.-]+/[\w.-]+)?\\?#\d|gh-\d|https?://\S+/(?:issues|pull)/\d";
+    let reference = r"(?:[\w.-]+/[\w.-]+)?\\?#\d+|gh-\d+|https?://\S+/(?:issues|pull)/\d+";
     Regex::new(&format!(r"(?i)((?-u:\b)(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?)[\s:*_\[<]*)({reference})"))
         .expect("a valid pattern")
 });
@@ -112,6 +112,11 @@ fn escape(prose: &str) -> String {
         _ => format!("{}@&#8203;{}", found["before"].replace('<', "&lt;"), &found["initial"]),
     };
     ACTIVE_MARKUP.replace_all(&without_closing_keywords(prose), defuse).into_owned()
+}
+
+/// Whether `text` has a closing keyword for `issue`.
+pub fn closes(text: &str, issue: u64) -> bool {
+    CLOSING_KEYWORD.captures_iter(text).any(|found| found[2].rsplit(['#', '-', '/']).next() == Some(&issue.to_string()))
 }
 
 /// GitHub closes an issue only when the reference follows the keyword directly.

@@ -6,7 +6,7 @@ use anyhow::{Result, bail, ensure};
 use labelwright_core::{
     authority::{self, Order, Proof},
     dispatch::{Claim, Origin},
-    entities::{Access, Issue, PullLink, PullRequest, Repository, Run, Thread},
+    entities::{Access, Issue, PullRequest, Repository, Run, Thread},
     gates::{self, Admitted, Candidate, Finding, Gate, PullFacts, Subject},
     labels::TaskType,
     names,
@@ -81,10 +81,21 @@ pub async fn authorise(job: &Job, github: &GitHub, progress: &mut Progress) -> R
         return Err(Finding::failed(Gate::Trigger, "the input `head_branch` is not the branch of this request").into());
     }
 
-    let linked = inquiry.linked(facts.as_ref().map(|facts| &facts.pull)).await?;
     let mut other_findings = vec![Finding::passed(Gate::Trigger, format!("GitHub shows it at {}", proof.at))];
+    let linked = match &facts {
+        Some(facts) => inquiry.issue_of(&facts.pull).await?,
+        None => {
+            let (events, pulls) =
+                tokio::try_join!(github.issue_events(name, issue.number), github.pulls_from(name, &branch))?;
+            other_findings.extend(authority::withdrawal(&proof, &events, &pulls));
+            pulls.iter().find(|pull| pull.is_open()).map(PullRequest::as_issue)
+        }
+    };
     other_findings.extend(linked.as_ref().and_then(gates::linked_veto));
-    other_findings.push(inquiry.cancellation(&proof, &threads, linked.as_ref()).await?);
+    // A summary was not there to be cancelled while CI ran, and it changes nothing.
+    if !matches!(ask, Ask::CiSummary) {
+        other_findings.push(inquiry.cancellation(&proof, &threads, linked.as_ref()).await?);
+    }
     let mut lost_to = None;
     if let Origin::Request(request) = claim.origin {
         lost_to = inquiry.rival(request, &proof).await?;
@@ -189,26 +200,11 @@ impl Inquiry<'_> {
         }
     }
 
-    async fn linked(&self, pull: Option<&PullRequest>) -> Result<Option<Issue>> {
-        let name = &self.job.repository;
-        Ok(match pull.map(PullRequest::issue) {
-            Some(Some(issue)) => Error::unless_gone(self.github.issue(name, issue).await)?,
-            Some(None) => None,
-            None => {
-                let open = self
-                    .github
-                    .pulls_from(name, &names::work_branch(self.issue.number))
-                    .await?
-                    .into_iter()
-                    .find(PullRequest::is_open);
-                open.map(|pull| Issue {
-                    number: pull.number,
-                    labels: pull.labels,
-                    pull_request: Some(PullLink {}),
-                    ..Issue::default()
-                })
-            }
-        })
+    async fn issue_of(&self, pull: &PullRequest) -> Result<Option<Issue>, Error> {
+        match pull.issue() {
+            Some(issue) => Error::unless_gone(self.github.issue(&self.job.repository, issue).await),
+            None => Ok(None),
+        }
     }
 
     /// The server may be asleep, or its call to cancel the run too late.

@@ -5,6 +5,7 @@ use labelwright_core::{
     entities::{Repository, Run},
     names,
     outcome::Next,
+    plan::Plan,
     progress::Stop,
     review::Verdict,
 };
@@ -51,6 +52,21 @@ impl Saved {
         self.state.progress.plan.is_some()
     }
 
+    /// A review or a posted plan leaves nothing to go on from, and does not hide the run before it.
+    pub fn was_only_words(&self) -> bool {
+        self.state.is_published && self.assignment.is_round && !self.assignment.task().changes_code()
+    }
+
+    /// The folder whose `plan.md` this run's plan is.
+    pub fn committed_plan(&self) -> Option<u64> {
+        self.assignment.trace.filter(|_| self.assignment.plan_is_committed || self.state.is_published)
+    }
+
+    /// Returns whether that changed it.
+    pub fn replace_plan(&mut self, plan: Plan) -> bool {
+        self.state.progress.plan.replace(plan.clone()) != Some(plan)
+    }
+
     /// The lineage of the continuation that this run asked for, if it asked for one.
     pub fn next_lineage(&self) -> Option<Lineage> {
         let lineage = self.assignment.lineage.clone()?;
@@ -61,11 +77,21 @@ impl Saved {
     }
 
     /// Keeps all that need not be done again. `fresh` says where things stand now.
-    pub fn go_on(self, fresh: Assignment, journal: &mut Journal) -> Result<Assignment, Halt> {
+    /// With `has_news`, a maintainer has said something that the generator must hear.
+    pub fn go_on(self, fresh: Assignment, has_news: bool, journal: &mut Journal) -> Result<Assignment, Halt> {
         let Self { assignment: old, state: State { progress, is_published, patch_conflicts, .. }, patch } = self;
         let verdict = progress.final_review().and_then(Result::ok).map(|review| review.verdict);
-        if is_published && (verdict == Some(Verdict::Pass) || !old.task().changes_code()) {
-            return Err(Stop::NoChange("The last run finished its work, so there is nothing to retry.".into()).into());
+        if is_published && !old.task().changes_code() {
+            return Err(Stop::NoChange(
+                "The last plan was published. Edit it, then `/ai-approve` or `/ai-reject` it.".into(),
+            )
+            .into());
+        }
+        if is_published && verdict == Some(Verdict::Pass) && !has_news {
+            return Err(Stop::NoChange(
+                "The last change was published and passed, so there is nothing to retry.".into(),
+            )
+            .into());
         }
         // A patch that was parked is unchanged, so it is only checked again, whatever its review said.
         let must_revise =
@@ -76,7 +102,8 @@ impl Saved {
             journal.set_patch(&patch)?;
         }
         let findings = progress.review_with_check_output().filter(|_| must_revise).or(old.findings.clone());
-        journal.progress().summary = progress.summary.filter(|_| !must_revise && (keeps_patch || is_published));
+        journal.progress().summary =
+            progress.summary.filter(|_| !must_revise && !has_news && (keeps_patch || is_published));
         journal.progress().plan = progress.plan;
         Ok(Assignment {
             position: if keeps_patch { old.position } else { fresh.position },
@@ -85,6 +112,7 @@ impl Saved {
             feedback: old.feedback.filter(|_| !is_published),
             findings,
             brief: old.brief,
+            planned_at: old.planned_at,
             trace: old.trace,
             is_adopted: old.is_adopted,
             ..fresh

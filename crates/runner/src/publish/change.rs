@@ -40,7 +40,7 @@ impl Publisher<'_> {
         };
         let checked = change.check(self.github).await?;
         self.outward.push(&git, &checked)?;
-        self.note_conflicts(&git, &branches, &assignment.position.fork_point, &checked)?;
+        self.note_conflicts(&git, &branches, &assignment.position.fork_point, checked.commit())?;
 
         let outcome = self.journal.outcome();
         if !is_plan {
@@ -59,8 +59,7 @@ impl Publisher<'_> {
         }
 
         let progress = &self.journal.state.progress;
-        if let Some(plan) = progress.plan.as_ref().filter(|_| !checked.commits_trace() && !assignment.plan_is_committed)
-        {
+        if let Some(plan) = progress.plan.as_ref().filter(|_| checked.lacks_plan()) {
             self.outward.comment(pull.number, "plan", &plan.to_string(), None).await?;
         }
         if let Some(review) = progress.review_with_check_output().filter(|_| !is_plan) {
@@ -69,18 +68,22 @@ impl Publisher<'_> {
         }
         self.answer_feedback(assignment, Some(checked.commit())).await?;
 
-        let (round, rounds) = (assignment.followed().map(|lineage| lineage.revision + 1), branches.policy.revisions);
-        if let Some(round) = round.filter(|round| *round <= rounds && outcome.verdict == Some(Verdict::NeedsChanges)) {
-            self.journal.progress().revises = true;
-            self.journal.progress().notes.push(format!("Revision {round} of {rounds} starts by itself."));
-        }
+        let has_rounds_left = assignment.followed().is_some_and(|lineage| lineage.revision < branches.policy.revisions);
+        self.journal.progress().revises = has_rounds_left && outcome.verdict == Some(Verdict::NeedsChanges);
         Ok(())
     }
 
-    fn note_conflicts(&mut self, git: &Git, branches: &Branches, fork_point: &str, checked: &Checked) -> Result<()> {
-        if branches.base_head != fork_point {
-            git.fetch(&[&branches.base_head])?;
-            if let Err(paths) = git.merge(fork_point, &branches.base_head, checked.commit())? {
+    /// For a run that pushes nothing.
+    pub(super) async fn note_conflicts_of_branch(&mut self, Assignment { position, .. }: &Assignment) -> Result<()> {
+        let git = self.job.git()?;
+        let branches = branches::read(self.job, self.github, &git, self.authorised).await?;
+        self.note_conflicts(&git, &branches, &position.fork_point, &position.start)
+    }
+
+    fn note_conflicts(&mut self, git: &Git, branches: &Branches, fork_point: &str, head: &str) -> Result<()> {
+        if branches.base_head != fork_point && head != fork_point {
+            git.fetch(&[&branches.base_head, fork_point, head])?;
+            if let Err(paths) = git.merge(fork_point, &branches.base_head, head)? {
                 let note = format!(
                     "{} has moved, and conflicts with this branch in {}.",
                     code(&branches.base),

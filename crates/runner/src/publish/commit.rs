@@ -19,7 +19,7 @@ pub struct Checked {
     branch: String,
     commit: String,
     is_pushed: bool,
-    commits_trace: bool,
+    lacks_plan: bool,
     holds_implementation: bool,
 }
 
@@ -36,9 +36,9 @@ impl Checked {
         self.is_pushed
     }
 
-    /// Whether the plan and the review are files of the commit.
-    pub fn commits_trace(&self) -> bool {
-        self.commits_trace
+    /// Whether there is a new plan that is not a file of the commit.
+    pub fn lacks_plan(&self) -> bool {
+        self.lacks_plan
     }
 
     pub fn holds_implementation(&self) -> bool {
@@ -79,10 +79,22 @@ impl Change<'_> {
         let commits_trace = !is_theirs && (is_plan || branches.policy.trace == Trace::Commit);
         let holds_implementation =
             git.changed_paths(&position.fork_point, &tree)?.iter().any(|path| names::is_implementation(path));
-        let tree =
-            git.with_files(&tree, &trace.map_or(Ok(Vec::new()), |trace| self.trace_files(trace, commits_trace))?)?;
+        let is_new_plan = !self.assignment.plan_is_committed;
+        let (tree, commits_plan) = match trace {
+            Some(trace) => {
+                let commits_plan = commits_trace && is_new_plan && !self.plan_was_edited(trace)?;
+                (git.with_files(&tree, &self.trace_files(trace, commits_plan, commits_trace)?)?, commits_plan)
+            }
+            None => (tree, false),
+        };
         let (commit, is_pushed) = self.commit(github, &tree).await?;
-        Ok(Checked { branch: branches.work.clone(), commit, is_pushed, commits_trace, holds_implementation })
+        Ok(Checked {
+            branch: branches.work.clone(),
+            commit,
+            is_pushed,
+            lacks_plan: is_new_plan && !commits_plan,
+            holds_implementation,
+        })
     }
 
     fn check_claims(&self, tree: &str, is_theirs: bool) -> Result<()> {
@@ -100,8 +112,20 @@ impl Change<'_> {
         Ok(())
     }
 
+    fn plan_was_edited(&self, trace: u64) -> Result<bool> {
+        let (Assignment { planned_at, position, .. }, path) =
+            (self.assignment, format!("{}plan.md", names::trace_folder(trace)));
+        self.git.fetch(&[planned_at])?;
+        Ok(self.git.file(planned_at, &path)? != self.git.file(&position.start, &path)?)
+    }
+
     /// These files are the runner's to write, so whatever the patch did to them is undone.
-    fn trace_files(&self, trace: u64, commits_trace: bool) -> Result<Vec<(String, Option<Vec<u8>>)>> {
+    fn trace_files(
+        &self,
+        trace: u64,
+        commits_plan: bool,
+        commits_trace: bool,
+    ) -> Result<Vec<(String, Option<Vec<u8>>)>> {
         let (assignment, progress) = (self.assignment, &self.journal.state.progress);
         let file = |(name, text): (&str, Option<String>)| {
             let path = format!("{}{name}", names::trace_folder(trace));
@@ -111,7 +135,7 @@ impl Change<'_> {
             };
             Ok((path, content))
         };
-        let plan = progress.plan.as_ref().filter(|_| !assignment.plan_is_committed).map(ToString::to_string);
+        let plan = progress.plan.as_ref().filter(|_| commits_plan).map(ToString::to_string);
         let request = assignment.is_adopted.then(|| assignment.brief.frozen_text());
         [("plan.md", plan), ("review.md", progress.review_text()), ("request.md", request)]
             .into_iter()

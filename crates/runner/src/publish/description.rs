@@ -1,8 +1,7 @@
-//! What a pull request says of itself, and how that goes into a body that people also edit.
+//! What a pull request says of itself.
 
 use labelwright_core::{
     labels::TaskType,
-    names,
     outcome::{CheckResult, Conclusion, Outcome},
     progress::Progress,
     text::{code, outgoing::close_fence},
@@ -83,38 +82,4 @@ fn footer(job: &Job, outcome: &Outcome) -> String {
         if models.is_empty() { "none".to_owned() } else { models.join(", ") },
         job.run_url()
     )
-}
-
-/// `body` with its marked region replaced, or with one added if somebody removed a marker.
-/// With `keeps_about`, the second half of the region stays as it is.
-pub fn with_region(body: &str, evidence: &str, about: &str, keeps_about: bool) -> String {
-    let [start, middle, end] = ["start", "about", "end"].map(names::marker);
-    let found = body.rsplit_once(&start).and_then(|(before, rest)| Some((before, rest.split_once(&end)?)));
-    let old_about = found
-        .and_then(|(_, (old, _))| old.split_once(&middle))
-        .filter(|_| keeps_about)
-        .map(|(_, about)| about.to_owned());
-    let region =
-        format!("{start}\n{evidence}\n\n{middle}{}{end}", old_about.unwrap_or_else(|| format!("\n\n{about}\n\n")));
-    match found {
-        Some((before, (_, after))) => format!("{before}{region}{after}"),
-        None if body.trim().is_empty() => region,
-        None => format!("{body}\n\n{region}"),
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn peoples_text_survives_even_when_a_marker_is_lost() {
-        let region = |evidence: &str, about: &str| with_region("", evidence, about, false);
-        let body = format!("a\r\n{}\r\nb", region("old", "first"));
-        assert_eq!(with_region(&body, "new", "second", false), format!("a\r\n{}\r\nb", region("new", "second")));
-        assert_eq!(with_region(&body, "new", "second", true), format!("a\r\n{}\r\nb", region("new", "first")));
-        let damaged = format!("{}old, then a person's note", names::marker("start"));
-        let twice = with_region(&with_region(&damaged, "new", "", false), "newer", "", false);
-        assert_eq!(twice, format!("{damaged}\n\n{}", region("newer", "")));
-    }
 }

@@ -85,7 +85,14 @@ struct Publisher<'a> {
 impl Publisher<'_> {
     async fn publish_result(&mut self) -> Result<(), Halt> {
         let Some(assignment) = self.journal.state.assignment.clone() else { return Ok(()) };
-        match (self.journal.outcome().result, assignment.task()) {
+        let (result, task) = (self.journal.outcome().result, assignment.task());
+        if assignment.is_round
+            && (result == Conclusion::NoChange
+                || (result == Conclusion::Ready && matches!(task, TaskType::Plan | TaskType::Review)))
+        {
+            self.note_conflicts_of_branch(&assignment).await?;
+        }
+        match (result, task) {
             (Conclusion::NoChange, _) => return Ok(self.answer_feedback(&assignment, None).await?),
             (Conclusion::Refused | Conclusion::Parked | Conclusion::Failed, _) => return Ok(()),
             (_, TaskType::CiSummary) => self.post_ci_summary(&assignment).await?,
@@ -103,7 +110,7 @@ impl Publisher<'_> {
         let is_told = self.explanation.is_some() && outcome.result == Conclusion::NoChange;
         if matches!(outcome.result, Conclusion::NoChange | Conclusion::Refused | Conclusion::Failed) && !is_told {
             let patch = std::fs::read(self.journal.patch()).unwrap_or_default();
-            let text = text::explanation(self.job, &outcome, &patch);
+            let text = text::explanation(self.job, &outcome, self.authorised.may_push, &patch);
             self.explanation = Some(self.outward.comment(self.authorised.number(), "outcome", &text, None).await?);
         }
         Ok(())

@@ -8,6 +8,7 @@ use labelwright_core::{
     inline::InlineComment,
     names,
     outcome::{Conclusion, Outcome},
+    region::Region,
     text::{
         fenced,
         outgoing::{self, MAX_BODY_BYTES},
@@ -15,10 +16,7 @@ use labelwright_core::{
 };
 use labelwright_github::{Error, GitHub, NewPull, NewReview, Status, Writer};
 
-use super::{
-    commit::Checked,
-    description::{Description, with_region},
-};
+use super::{commit::Checked, description::Description};
 use crate::{
     actions::{Job, authorise::Authorised},
     git::{Git, Run},
@@ -210,12 +208,10 @@ impl<'a> Outward<'a> {
 
     /// `body` with our region in it. The closing keyword is added after the sanitiser has removed everyone else's.
     fn described(&self, body: &str, description: &Description) -> String {
-        let relation = description
-            .issue
-            .map(|issue| format!("{} #{issue}.\n\n", if description.is_plan { "Plan for" } else { "Closes" }));
         let [evidence, about] =
             [&description.evidence, &description.about].map(|text| self.sanitised(text, MAX_HALF_REGION_BYTES));
-        with_region(body, &(relation.unwrap_or_default() + &evidence), &about, description.is_round)
+        let issue = description.issue.map(|issue| (issue, description.is_plan));
+        Region { issue, evidence: &evidence, about: &about, keeps_old_about: description.is_round }.put_into(body)
     }
 
     fn marker(&self, kind: &str) -> String {

@@ -42,7 +42,10 @@ impl Publisher<'_> {
         };
         let answers = feedback::answers(&summary, feedback.items.len(), commit.is_some());
         let answered = || feedback.items.iter().zip(&answers);
-        let applied = feedback::applied_marker(answered().filter(|(_, answer)| answer.applied).map(|(item, _)| item));
+        let applied = feedback::applied_marker(
+            feedback.as_of,
+            answered().filter(|(_, answer)| answer.applied).map(|(item, _)| item),
+        );
 
         // The report goes first and holds every answer, since GitHub may ration the replies.
         let (pull, tally) = (self.authorised.number(), text::tally(&answers));

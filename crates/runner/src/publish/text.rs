@@ -39,8 +39,9 @@ pub fn commit_message(number: u64, assignment: &Assignment, plan: Option<&Plan>)
 }
 
 /// For a run that ends without a result. Any patch is handed over.
-pub fn explanation(job: &Job, outcome: &Outcome, patch: &[u8]) -> String {
+pub fn explanation(job: &Job, outcome: &Outcome, may_push: bool, patch: &[u8]) -> String {
     let next_step = match outcome.result {
+        _ if !may_push => "To ask again, repeat the command.",
         Conclusion::NoChange if outcome.questions.is_some() => {
             "Put the answers in the request, or after `/ai-retry` in a comment."
         }

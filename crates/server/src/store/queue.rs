@@ -2,9 +2,10 @@
 
 use anyhow::Result;
 use labelwright_core::{
+    limits::Load,
     names,
     request_id::RequestId,
-    state::{DAY, Hold, Load, State},
+    state::{DAY, Hold, State},
 };
 use serde_json::json;
 use sqlx::AnyConnection;
@@ -41,6 +42,7 @@ impl Store {
     }
 }
 
+/// CI summaries do not use up the runs that people may ask for on an issue.
 pub(super) async fn load(connection: &mut AnyConnection, request: &Request, now: i64) -> Result<Load> {
     let query = sqlx::query_as(
         "SELECT
@@ -48,7 +50,8 @@ pub(super) async fn load(connection: &mut AnyConnection, request: &Request, now:
            (SELECT COUNT(*) FROM request WHERE repository_id = $2 AND (issue = $3 OR branch = $4) AND id <> $1
               AND (phase IN ('sent', 'running') OR (phase = 'waiting' AND (asked_at < $5 OR (asked_at = $5 AND id < $1))))),
            (SELECT COUNT(*) FROM request WHERE repository_id = $2 AND dispatched_at > $6 AND id <> $1),
-           (SELECT COUNT(*) FROM request WHERE repository_id = $2 AND (issue = $3 OR branch = $4) AND dispatched_at > $6 AND id <> $1)",
+           (SELECT COUNT(*) FROM request WHERE repository_id = $2 AND (issue = $3 OR branch = $4) AND dispatched_at > $6 AND id <> $1
+              AND (id NOT LIKE 'ci-%' OR $1 LIKE 'ci-%'))",
     );
     let query = query.bind(request.id.to_string()).bind(request.id.repository as i64).bind(request.id.issue as i64);
     let query = query.bind(request.branch.as_deref()).bind(request.trigger.at).bind(now - DAY);

@@ -3,9 +3,10 @@
 use anyhow::Result;
 use labelwright_core::{
     gates::Judgement,
+    limits::Limits,
     names,
     request_id::RequestId,
-    state::{Ending, Limits, News, SECOND, State},
+    state::{Ending, News, SECOND, State},
     trigger::Trigger,
 };
 use serde_json::json;

@@ -3,8 +3,9 @@
 use labelwright_core::{
     entities::Access,
     gates::{self, Candidate, Subject},
+    limits::Limits,
     outcome::Conclusion,
-    state::{DAY, Ending, Hold, Limits, News, RunRef, State},
+    state::{DAY, Ending, Hold, News, RunRef, State},
     trigger::Trigger,
 };
 use serde_json::json;

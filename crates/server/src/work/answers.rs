@@ -26,7 +26,7 @@ async fn cancel_earlier(Services { store, .. }: &Services, request: &Request, ve
     let mut open = store.open_on_branch(request.id.repository, request.id.issue, request.branch.as_deref()).await?;
     open.retain(|other| other.trigger.starts_a_run() && other.trigger.at <= request.trigger.at);
     for other in &open {
-        store.cancel(other.id, &format!("a maintainer commented `{verb}`"), now()).await?;
+        store.cancel(other.id, &replies::stopped_by(verb), now()).await?;
     }
     Ok(open.len())
 }

@@ -31,7 +31,7 @@ pub async fn act(services: &Services, job: &Job) -> Result<()> {
 }
 
 async fn withdraw(Services { store, .. }: &Services, withdrawal: &Withdrawal) -> Result<()> {
-    for request in store.open_on_branch(withdrawal.repository, withdrawal.issue, None).await? {
+    for request in store.open_on_branch(withdrawal.repository, withdrawal.issue, withdrawal.branch.as_deref()).await? {
         if withdrawal.ends(&request.trigger) {
             store.cancel(request.id, &withdrawal.reason(), now()).await?;
         }

@@ -9,7 +9,10 @@ use labelwright_github::{Dispatched, Error};
 use tracing::warn;
 
 use super::{Services, admission, answers, runs};
-use crate::store::{Job, Request, now};
+use crate::{
+    replies,
+    store::{Job, Request, now},
+};
 
 /// Does what the request's state calls for, and returns when to look at it again.
 pub async fn advance(services: &Services, job: &Job) -> Result<Option<i64>> {
@@ -106,7 +109,7 @@ async fn supersede_earlier(Services { store, .. }: &Services, request: &Request)
         if matches!(earlier.state, State::Waiting { hold: Some(_) })
             && earlier.trigger.is_superseded_by(&request.trigger)
         {
-            store.cancel(earlier.id, "the same command, given later, superseded it", now()).await?;
+            store.cancel(earlier.id, replies::SUPERSEDED, now()).await?;
         }
     }
     Ok(())

@@ -36,8 +36,17 @@ pub async fn follow(github: &GitHub, request: &Request, known: &RunRef) -> Resul
         return Ok(News::RunSeen(RunRef::from(&winner)));
     }
     Ok(News::End(match (outcome, request.cancellation.clone()) {
+        (Some(outcome), None) => outcome.into(),
         // A cancellation can come too late, and then what was written is reported.
-        (Some(outcome), reason) if reason.is_none() || !outcome.writes.is_empty() => outcome.into(),
+        (Some(outcome), Some(reason)) if !outcome.writes.is_empty() => Ending::Reported {
+            reason: format!(
+                "{}\n\nThe run had published when it was cancelled, and nothing follows it. {reason}",
+                outcome.summary()
+            ),
+            result: outcome.result,
+            pull: outcome.pull_request,
+            continues: false,
+        },
         (_, Some(reason)) => Ending::Cancelled { reason },
         (_, None) => Ending::Unreported { conclusion: run.conclusion.unwrap_or_default() },
     }))

@@ -59,7 +59,7 @@ impl State {
         let commits = self.issue(issue).pull.clone().map(|pull| self.commits_of(&pull));
         let now = self.tick();
         let issue = self.issue(issue);
-        (issue.closed, issue.updated_at) = (true, now);
+        (issue.closed, issue.closed_at, issue.updated_at) = (true, Some(now), now);
         if let Some(pull) = &mut issue.pull {
             pull.closed_at_commits = commits;
         }
@@ -138,7 +138,7 @@ impl State {
             head_sha: self.commits_of(&branches).1,
             listed_from: Instant::now(),
             asked_to_cancel: false,
-            ci: Some(Ci { pull, log: log.map(Into::into) }),
+            ci: Some(Ci { pull, workflow: self.ci_workflow, log: log.map(Into::into) }),
         });
         self.complete_run(id, conclusion)
     }

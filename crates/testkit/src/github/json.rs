@@ -81,7 +81,8 @@ impl State {
 
     pub(super) fn label_json(&self, name: &str) -> Value {
         let mut label = json!({"id": 1, "node_id": "L_1", "url": self.api("/labels/1"), "name": name, "color": "ededed", "default": false});
-        fill(&mut label, "description archived_at archived_by", Value::Null);
+        label["description"] = json!("");
+        fill(&mut label, "archived_at archived_by", Value::Null);
         label
     }
 
@@ -99,7 +100,7 @@ impl State {
             "state": if issue.closed { "closed" } else { "open" }, "locked": false, "assignees": [],
             "labels": issue.labels.iter().map(|name| self.label_json(name)).collect::<Vec<_>>(),
             "comments": self.comments.iter().filter(|comment| comment.issue == issue.number).count(),
-            "created_at": issue.created_at, "updated_at": issue.updated_at, "closed_at": issue.closed.then_some(issue.updated_at),
+            "created_at": issue.created_at, "updated_at": issue.updated_at, "closed_at": issue.closed_at.filter(|_| issue.closed),
             "reactions": self.reactions_json(),
         });
         self.authored(&mut json, issue.author.as_deref());
@@ -249,7 +250,8 @@ impl State {
             let (pull, repository) =
                 (self.pull_json(&self.issues[&ci.pull]), json!({"id": REPOSITORY_ID, "url": url, "name": "widget"}));
             let end = |end: &str| json!({"ref": pull[end]["ref"], "sha": pull[end]["sha"], "repo": repository});
-            (json["event"], json["path"]) = (json!("pull_request"), json!(".github/workflows/ci.yml"));
+            (json["event"], json["path"]) =
+                (json!("pull_request"), json!(format!(".github/workflows/{}", ci.workflow)));
             (json["head_branch"], json["head_repository"]) =
                 (pull["head"]["ref"].clone(), pull["head"]["repo"].clone());
             json["pull_requests"] =

@@ -51,6 +51,8 @@ pub struct State {
     pub app_public_key: Option<String>,
     pub actions_may_open_pulls: bool,
     pub is_itself_a_fork: bool,
+    /// The file of the workflow that the next CI run is from.
+    pub ci_workflow: &'static str,
     /// False for Enterprise Server, which answers a dispatch with 204.
     pub names_dispatched_runs: bool,
     pub run_list_lag: Duration,
@@ -79,6 +81,7 @@ pub struct Issue {
     /// Missing for a deleted account.
     pub author: Option<String>,
     pub closed: bool,
+    pub closed_at: Option<Timestamp>,
     pub labels: Vec<String>,
     pub created_at: Timestamp,
     pub updated_at: Timestamp,
@@ -124,6 +127,7 @@ pub enum Place {
 #[derive(Clone, Debug)]
 pub struct Ci {
     pub pull: u64,
+    pub workflow: &'static str,
     /// Missing once it has expired.
     pub log: Option<Arc<[u8]>>,
 }
@@ -186,6 +190,7 @@ impl State {
             app_public_key: None,
             actions_may_open_pulls: true,
             is_itself_a_fork: false,
+            ci_workflow: "ci.yml",
             names_dispatched_runs: true,
             run_list_lag: Duration::ZERO,
             max_page_size: 100,
