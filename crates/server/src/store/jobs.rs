@@ -4,7 +4,7 @@ use anyhow::{Result, ensure};
 use labelwright_core::state::MINUTE;
 use sqlx::{Any, AnyConnection, Transaction};
 
-use super::Store;
+use super::{Keep, Store};
 
 pub const LEASE: i64 = 2 * MINUTE;
 
@@ -63,15 +63,16 @@ impl Store {
                  (SELECT subject FROM job WHERE kind = $1 AND due <= $2 AND lease_until <= $2 ORDER BY due LIMIT 1)
              RETURNING subject, failures",
         );
-        // All rows are read, since SQLite commits only once the statement has run to its end.
-        let mut rows: Vec<(String, i64)> =
-            claim.bind(kind.name()).bind(now).bind(lease).bind(now + LEASE).fetch_all(&self.pool).await?;
+        let mut transaction = self.begin(Keep::Redoable).await?;
+        let claim = claim.bind(kind.name()).bind(now).bind(lease).bind(now + LEASE);
+        let mut rows: Vec<(String, i64)> = claim.fetch_all(&mut *transaction).await?;
+        self.commit(transaction, &[]).await?;
         Ok(rows.pop().map(|(subject, failures)| Job { kind, subject, failures: failures as u32, lease }))
     }
 
     /// Gives the job back, due again at `next` or done for good. A wake-up that came meanwhile is kept.
     pub async fn release(&self, job: &Job, next: Option<i64>, failures: u32) -> Result<()> {
-        let mut transaction = self.pool.begin().await?;
+        let mut transaction = self.begin(Keep::Redoable).await?;
         if next.is_none() {
             let done =
                 sqlx::query("DELETE FROM job WHERE kind = $1 AND subject = $2 AND lease = $3 AND due >= lease_until");
@@ -84,7 +85,7 @@ impl Store {
         );
         let again = again.bind(job.kind.name()).bind(&job.subject).bind(job.lease).bind(next.unwrap_or(i64::MAX));
         again.bind(i64::from(failures)).execute(&mut *transaction).await?;
-        self.commit(transaction).await
+        self.commit(transaction, &[]).await
     }
 
     pub(super) async fn release_leases(&self) -> Result<()> {
@@ -93,8 +94,8 @@ impl Store {
     }
 
     /// A transaction that exists only while `job` is still ours.
-    pub(super) async fn holding(&self, job: &Job) -> Result<Transaction<'static, Any>> {
-        let mut transaction = self.pool.begin().await?;
+    pub(super) async fn holding(&self, job: &Job, keep: Keep) -> Result<Transaction<'static, Any>> {
+        let mut transaction = self.begin(keep).await?;
         let touch = sqlx::query("UPDATE job SET lease = lease WHERE kind = $1 AND subject = $2 AND lease = $3");
         let touched = touch.bind(job.kind.name()).bind(&job.subject).bind(job.lease).execute(&mut *transaction).await?;
         ensure!(touched.rows_affected() == 1, "the lease ran out, and another worker has the job");

@@ -1,6 +1,4 @@
 //! The durable state, through one set of queries that SQLite and PostgreSQL both run.
-//!
-//! Every transaction starts with a write, because SQLite cannot upgrade a reader while another writer is active.
 
 mod inbox;
 mod jobs;
@@ -10,9 +8,10 @@ mod requests;
 #[cfg(test)]
 mod tests;
 
-use std::{fs::OpenOptions, os::unix::fs::OpenOptionsExt, path::Path, time::Duration};
+use std::{fs::OpenOptions, os::unix::fs::OpenOptionsExt, path::Path, sync::Arc, time::Duration};
 
 use anyhow::{Context, Result};
+use inbox::Arrivals;
 pub use inbox::Delivery;
 pub use jobs::{Job, Kind, LEASE};
 pub use notices::Notice;
@@ -20,13 +19,13 @@ use percent_encoding::{NON_ALPHANUMERIC, percent_encode};
 pub use requests::Request;
 use serde_json::Value;
 use sqlx::{Any, AnyConnection, AnyPool, Transaction, any::AnyPoolOptions};
-use tokio::sync::watch;
+use tokio::sync::Notify;
 
 use crate::config::Database;
 
 /// Well inside the 10 s after which GitHub gives up on a delivery.
 const WAIT_FOR_CONNECTION: Duration = Duration::from_secs(4);
-const SQLITE_SETTINGS: &str = "PRAGMA busy_timeout = 3000; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL";
+const SQLITE_SETTINGS: &str = "PRAGMA busy_timeout = 3000; PRAGMA journal_mode = WAL";
 
 /// Unix milliseconds.
 pub fn now() -> i64 {
@@ -36,7 +35,19 @@ pub fn now() -> i64 {
 #[derive(Clone)]
 pub struct Store {
     pool: AnyPool,
-    changes: watch::Sender<()>,
+    is_sqlite: bool,
+    /// For each [`Kind`], raised when such a job may have become due.
+    signals: Arc<[Notify; 3]>,
+    arrivals: Arc<Arrivals>,
+}
+
+/// Whether a commit waits for the disk. One that does also carries all earlier ones there.
+#[derive(Clone, Copy)]
+enum Keep {
+    /// Somebody is about to be told, or something is about to be sent.
+    OnDisk,
+    /// A power cut may undo it, and the work is then simply done again.
+    Redoable,
 }
 
 impl Store {
@@ -48,8 +59,9 @@ impl Store {
             Database::Postgres(url) => options.connect(url).await?,
         };
         sqlx::migrate!().run(&pool).await?;
-        let store = Self { pool, changes: watch::Sender::new(()) };
-        if matches!(database, Database::Sqlite(_)) {
+        let is_sqlite = matches!(database, Database::Sqlite(_));
+        let store = Self { pool, is_sqlite, signals: Arc::default(), arrivals: Arc::default() };
+        if is_sqlite {
             // A file has one server, so whoever held a lease is gone.
             store.release_leases().await?;
         }
@@ -60,18 +72,32 @@ impl Store {
         self.pool.close().await;
     }
 
-    /// Signals that a job may have become due.
-    pub fn changes(&self) -> watch::Receiver<()> {
-        self.changes.subscribe()
+    /// Returns when a job of this kind may have become due since the last call.
+    pub async fn changed(&self, kind: Kind) {
+        self.signals[kind as usize].notified().await;
     }
 
     pub async fn audit(&self, subject: &str, action: &str, detail: Value, now: i64) -> Result<()> {
-        audit(&mut *self.pool.acquire().await?, subject, action, detail, now).await
+        let mut transaction = self.begin(Keep::OnDisk).await?;
+        audit(&mut transaction, subject, action, detail, now).await?;
+        self.commit(transaction, &[]).await
     }
 
-    async fn commit(&self, transaction: Transaction<'_, Any>) -> Result<()> {
+    async fn begin(&self, keep: Keep) -> Result<Transaction<'static, Any>> {
+        // Immediate, because SQLite cannot turn a reader into a writer while another one is writing.
+        let statement = match (self.is_sqlite, keep) {
+            (true, Keep::OnDisk) => "PRAGMA synchronous = FULL; BEGIN IMMEDIATE",
+            (true, Keep::Redoable) => "PRAGMA synchronous = NORMAL; BEGIN IMMEDIATE",
+            (false, Keep::OnDisk) => "BEGIN",
+            (false, Keep::Redoable) => "BEGIN; SET LOCAL synchronous_commit = off",
+        };
+        Ok(self.pool.begin_with(statement).await?)
+    }
+
+    /// `woken` are the kinds of job that the transaction may have made due.
+    async fn commit(&self, transaction: Transaction<'_, Any>, woken: &[Kind]) -> Result<()> {
         transaction.commit().await?;
-        self.changes.send_replace(());
+        woken.iter().for_each(|kind| self.signals[*kind as usize].notify_one());
         Ok(())
     }
 }

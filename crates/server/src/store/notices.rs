@@ -4,7 +4,7 @@ use anyhow::Result;
 use labelwright_core::names;
 use sqlx::AnyConnection;
 
-use super::{Job, Kind, Store, jobs};
+use super::{Job, Keep, Kind, Store, jobs};
 
 /// Only the store builds one, and only for a request for which the gates found someone to tell.
 #[derive(Debug)]
@@ -56,7 +56,7 @@ impl Store {
     }
 
     pub async fn save_notice(&self, job: &Job, notice: &Notice) -> Result<()> {
-        let mut transaction = self.holding(job).await?;
+        let mut transaction = self.holding(job, Keep::OnDisk).await?;
         let update = sqlx::query(
             "UPDATE notice SET maybe_posted = $2, comment_id = $3, shown = $4, reacted = $5 WHERE request_id = $1",
         );

@@ -1,4 +1,6 @@
 //! How requests stand to each other: one run at a time for a branch, in the order in which they were made.
+//!
+//! "This issue or this branch" is written as a union, because with `OR` SQLite reads the whole repository's requests.
 
 use anyhow::Result;
 use labelwright_core::{
@@ -28,7 +30,9 @@ impl Store {
     pub async fn open_on_branch(&self, repository: u64, issue: u64, branch: Option<&str>) -> Result<Vec<Request>> {
         let query = sqlx::query_as(
             "SELECT asked, state, branch, cancellation FROM request
-             WHERE repository_id = $1 AND (issue = $2 OR branch = $3) AND phase <> 'ended' ORDER BY asked_at, id",
+             WHERE id IN (SELECT id FROM request WHERE repository_id = $1 AND issue = $2
+                          UNION SELECT id FROM request WHERE repository_id = $1 AND branch = $3)
+             AND phase <> 'ended' ORDER BY asked_at, id",
         );
         let query = query
             .bind(repository as i64)
@@ -45,13 +49,15 @@ impl Store {
 /// CI summaries do not use up the runs that people may ask for on an issue.
 pub(super) async fn load(connection: &mut AnyConnection, request: &Request, now: i64) -> Result<Load> {
     let query = sqlx::query_as(
-        "SELECT
-           (SELECT COUNT(*) FROM request WHERE phase IN ('sent', 'running') AND id <> $1),
-           (SELECT COUNT(*) FROM request WHERE repository_id = $2 AND (issue = $3 OR branch = $4) AND id <> $1
-              AND (phase IN ('sent', 'running') OR (phase = 'waiting' AND (asked_at < $5 OR (asked_at = $5 AND id < $1))))),
-           (SELECT COUNT(*) FROM request WHERE repository_id = $2 AND dispatched_at > $6 AND id <> $1),
-           (SELECT COUNT(*) FROM request WHERE repository_id = $2 AND (issue = $3 OR branch = $4) AND dispatched_at > $6 AND id <> $1
-              AND (id NOT LIKE 'ci-%' OR $1 LIKE 'ci-%'))",
+        "WITH near AS (SELECT id, phase, asked_at, dispatched_at FROM request
+                       WHERE id IN (SELECT id FROM request WHERE repository_id = $2 AND issue = $3
+                                    UNION SELECT id FROM request WHERE repository_id = $2 AND branch = $4) AND id <> $1)
+         SELECT
+           (SELECT COUNT(*) FROM request WHERE phase IN ('sent', 'running')),
+           (SELECT COUNT(*) FROM near
+            WHERE phase IN ('sent', 'running') OR (phase = 'waiting' AND (asked_at < $5 OR (asked_at = $5 AND id < $1)))),
+           (SELECT COUNT(*) FROM request WHERE repository_id = $2 AND dispatched_at > $6),
+           (SELECT COUNT(*) FROM near WHERE dispatched_at > $6 AND (id NOT LIKE 'ci-%' OR $1 LIKE 'ci-%'))",
     );
     let query = query.bind(request.id.to_string()).bind(request.id.repository as i64).bind(request.id.issue as i64);
     let query = query.bind(request.branch.as_deref()).bind(request.trigger.at).bind(now - DAY);
@@ -69,7 +75,9 @@ pub(super) async fn wake_next_in_line(connection: &mut AnyConnection, ended: &Re
     );
     let for_a_run: Option<String> = for_a_run.bind(held).fetch_optional(&mut *connection).await?;
     let for_the_branch = sqlx::query_scalar(
-        "SELECT id FROM request WHERE repository_id = $1 AND (issue = $2 OR branch = $3) AND phase = 'waiting' ORDER BY asked_at, id LIMIT 1",
+        "SELECT id FROM (SELECT id, phase, asked_at FROM request WHERE repository_id = $1 AND issue = $2
+                         UNION SELECT id, phase, asked_at FROM request WHERE repository_id = $1 AND branch = $3) near
+         WHERE phase = 'waiting' ORDER BY asked_at, id LIMIT 1",
     );
     let for_the_branch =
         for_the_branch.bind(ended.id.repository as i64).bind(ended.id.issue as i64).bind(ended.branch.as_deref());

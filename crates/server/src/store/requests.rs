@@ -13,7 +13,7 @@ use serde_json::json;
 use sqlx::{Any, AnyConnection, Transaction};
 use tracing::info;
 
-use super::{Job, Kind, Store, audit, jobs, notices, queue};
+use super::{Job, Keep, Kind, Store, audit, jobs, notices, queue};
 
 #[derive(Debug)]
 pub struct Request {
@@ -42,10 +42,10 @@ impl Request {
 impl Store {
     /// Does nothing if the request is known.
     pub async fn add_request(&self, trigger: &Trigger, now: i64) -> Result<()> {
-        let mut transaction = self.pool.begin().await?;
+        let mut transaction = self.begin(Keep::Redoable).await?;
         let branch = (!trigger.issue.is_pull()).then(|| names::work_branch(trigger.issue.number));
         insert(&mut transaction, trigger, branch.as_deref(), now).await?;
-        self.commit(transaction).await
+        self.commit(transaction, &[Kind::Request]).await
     }
 
     /// Does nothing if the request is unknown.
@@ -54,18 +54,18 @@ impl Store {
         if query.fetch_optional(&self.pool).await?.is_none() {
             return Ok(());
         }
-        let mut transaction = self.pool.begin().await?;
+        let mut transaction = self.begin(Keep::Redoable).await?;
         jobs::wake(&mut transaction, Kind::Request, &id.to_string(), now).await?;
-        self.commit(transaction).await
+        self.commit(transaction, &[Kind::Request]).await
     }
 
     /// Only leaves word, since the request's own job is the one place that changes its state.
     pub async fn cancel(&self, id: RequestId, reason: &str, now: i64) -> Result<()> {
-        let mut transaction = self.pool.begin().await?;
+        let mut transaction = self.begin(Keep::Redoable).await?;
         let update = sqlx::query("UPDATE request SET cancellation = $2 WHERE id = $1 AND cancellation IS NULL");
         update.bind(id.to_string()).bind(reason).execute(&mut *transaction).await?;
         jobs::wake(&mut transaction, Kind::Request, &id.to_string(), now).await?;
-        self.commit(transaction).await
+        self.commit(transaction, &[Kind::Request]).await
     }
 
     pub async fn request(&self, job: &Job) -> Result<Request> {
@@ -82,7 +82,7 @@ impl Store {
         tell: bool,
         now: i64,
     ) -> Result<()> {
-        let mut transaction = self.holding(job).await?;
+        let mut transaction = self.holding(job, Keep::Redoable).await?;
         for finding in &judgement.findings {
             audit(&mut transaction, &job.subject, "gate", json!(finding), now).await?;
         }
@@ -97,13 +97,13 @@ impl Store {
     pub async fn record(&self, job: &Job, request: &mut Request, news: News, now: i64) -> Result<()> {
         match request.state.after(news, now) {
             next if next == request.state => Ok(()),
-            next => self.change_state(self.holding(job).await?, request, next, now).await,
+            next => self.change_state(self.holding(job, Keep::OnDisk).await?, request, next, now).await,
         }
     }
 
     /// Stores the intent to dispatch, unless a limit holds the request back. One that was sent before has its place.
     pub async fn hold_or_send(&self, job: &Job, request: &mut Request, limits: Limits, now: i64) -> Result<()> {
-        let mut transaction = self.holding(job).await?;
+        let mut transaction = self.holding(job, Keep::OnDisk).await?;
         sqlx::query("UPDATE dispatch_lock SET turns = turns + 1").execute(&mut *transaction).await?;
         let hold = limits.hold(queue::load(&mut transaction, request, now).await?);
         let news = hold.filter(|_| matches!(request.state, State::Waiting { .. })).map_or(News::Sending, News::Held);
@@ -140,7 +140,7 @@ impl Store {
             }
             queue::wake_next_in_line(&mut transaction, request, now).await?;
         }
-        self.commit(transaction).await?;
+        self.commit(transaction, &[Kind::Request, Kind::Notice]).await?;
         info!(
             request = id,
             repository = request.repository(),

@@ -83,6 +83,34 @@ async fn a_body_is_stored_once_whatever_its_delivery_id() {
 }
 
 #[tokio::test]
+async fn deliveries_that_arrive_together_each_get_their_own_answer() {
+    on_each_database(async |store| {
+        let receive = async |payload| store.receive(&Delivery { guid: "", event: "issues", payload }, 1).await.unwrap();
+        assert_eq!(tokio::join!(biased; receive("a"), receive("a"), receive("b")), (true, false, true));
+        assert_eq!(tokio::join!(biased; receive("b"), receive("c")), (false, true));
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn a_commit_that_must_be_on_disk_waits_for_it_also_after_one_that_need_not() {
+    on_each_database(async |store| {
+        let setting = match store.is_sqlite {
+            true => "SELECT CASE synchronous WHEN 2 THEN 'on' ELSE 'off' END FROM pragma_synchronous",
+            false => "SELECT current_setting('synchronous_commit')",
+        };
+        for (keep, expected) in
+            [(Keep::Redoable, "off"), (Keep::OnDisk, "on"), (Keep::Redoable, "off"), (Keep::OnDisk, "on")]
+        {
+            let mut transaction = store.begin(keep).await.unwrap();
+            assert_eq!(sqlx::query_scalar::<_, String>(setting).fetch_one(&mut *transaction).await.unwrap(), expected);
+            transaction.commit().await.unwrap();
+        }
+    })
+    .await;
+}
+
+#[tokio::test]
 async fn a_worker_whose_lease_ran_out_can_store_nothing() {
     on_each_database(async |store| {
         let (stale, mut request) = add(&store, 7, 1).await;

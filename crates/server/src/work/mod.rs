@@ -43,10 +43,8 @@ pub async fn run(services: Arc<Services>, stopping: &CancellationToken) {
 }
 
 async fn drain(services: Arc<Services>, kind: Kind, at_once: usize, stopping: &CancellationToken) {
-    let mut changes = services.store.changes();
     let mut running = JoinSet::new();
     while !stopping.is_cancelled() {
-        changes.mark_unchanged();
         let mut wait = POLL;
         if running.len() < at_once {
             match take(&services.store, kind).await {
@@ -60,7 +58,7 @@ async fn drain(services: Arc<Services>, kind: Kind, at_once: usize, stopping: &C
         }
         tokio::select! {
             _ = stopping.cancelled() => {}
-            _ = changes.changed() => {}
+            _ = services.store.changed(kind) => {}
             Some(_) = running.join_next() => {}
             _ = time::sleep(Duration::from_millis(wait as u64)) => {}
         }
