@@ -166,7 +166,7 @@ fn a_shallow_clone_with_a_submodule_and_crlf_files_gives_a_patch_of_only_the_edi
         Role::Generator,
         [Reply::call("edit_file", json!({"path": "a.bat", "old_text": "one\ntwo", "new_text": "one\n2"}))],
     );
-    assert!(project.try_fix().succeeded);
+    assert_eq!(project.try_fix().outcome["violations"], json!([{"rule": "outside_plan", "path": "a.bat"}]));
     assert_eq!(project.repository.git(&["apply", "--numstat", "../out/patch.diff"]), "1\t1\ta.bat\n1\t1\tsum.sh");
 }
 

@@ -11,6 +11,7 @@ mod commands;
 mod dispatch;
 mod feedback;
 mod gates;
+mod guards;
 mod kit;
 mod local;
 mod outcomes;

@@ -243,7 +243,7 @@ fn a_retry_whose_artifact_is_gone_starts_again_and_says_so() {
     assert_has!(world.finish(world.command(issue, "/ai-retry")).outcome()["reason"], "left anything to retry");
     world.model.queue(Role::Generator, vec![Reply::quota("Day"); 4]);
     world.run(issue);
-    world.finish(world.command(pull, "/ai-test Cover zero."));
+    world.finish(world.command(pull, "/ai-fix Cover zero."));
     world.github.state().artifacts.iter_mut().for_each(|artifact| artifact.expired = true);
     for (number, request) in [(issue, sample::BODY), (pull, "Cover zero.")] {
         assert_eq!(world.finish(world.command(number, "/ai-retry")).outcome()["result"], "ready");

@@ -43,7 +43,7 @@ fn invariant_7_rules_are_code_not_prompt_text() {
         Reply::shell_and_finish("rm -rf .github; mkdir -p .harness/1; touch .harness/1/plan.md"),
     );
     let violations = project.try_fix().outcome["violations"].clone();
-    assert_eq!([&violations[0]["path"], &violations[1]["path"]], [".github/labelwright.toml", ".harness/1/plan.md"]);
+    assert_eq!([&violations[0]["path"], &violations[1]["path"]], [".harness/1/plan.md", ".github/labelwright.toml"]);
     assert_eq!(project.model.requests_of(Role::Evaluator).len(), 2);
 }
 

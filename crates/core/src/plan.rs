@@ -68,19 +68,28 @@ impl Plan {
         sections::text_of(&sections::split(&self.0, &SECTIONS), name).unwrap_or_default()
     }
 
-    /// The path that each line of `## Affected files` starts with or puts in backticks.
+    /// What each line of `## Affected files` puts in backticks, or else the word that it starts with.
     pub fn files(&self) -> Vec<String> {
-        fn path(line: &str) -> Option<&str> {
-            let bare = || {
-                line.split_whitespace()
-                    .map(|word| word.trim_matches(['*', ':', ',']))
-                    .find(|word| word.contains(char::is_alphabetic))
+        let paths = |line: &str| -> Vec<String> {
+            let mut words = line.split_whitespace().map(|word| word.trim_matches(['*', ':', ',']));
+            let named: Vec<_> = match line.contains('`') {
+                true => line.split('`').skip(1).step_by(2).collect(),
+                false => words.find(|word| word.contains(char::is_alphabetic)).into_iter().collect(),
             };
-            let path = line.split('`').nth(1).or_else(bare)?.trim_start_matches("./");
-            (!path.is_empty()).then_some(path)
-        }
-        self.section(FILES).lines().filter_map(path).map(str::to_owned).collect()
+            named
+                .into_iter()
+                .map(|path| without_line_number(path.trim_start_matches("./")).to_owned())
+                .filter(|path| !path.is_empty())
+                .collect()
+        };
+        self.section(FILES).lines().flat_map(paths).collect()
     }
+}
+
+fn without_line_number(path: &str) -> &str {
+    path.split_once(':')
+        .filter(|(_, rest)| rest.starts_with(|c: char| c.is_ascii_digit()))
+        .map_or(path, |(path, _)| path)
 }
 
 impl fmt::Display for Plan {
@@ -121,6 +130,7 @@ mod tests {
             assert_eq!(plan(&dressed).to_string(), PLAN, "{dressed}");
         }
         assert_eq!(plan(PLAN).files(), ["src/a b.rs", "tests/a.rs"]);
+        assert_eq!(plan(&PLAN.replace("`src/a b.rs`", "`./a:12` and `b`")).files()[..2], ["a", "b"]);
     }
 
     #[test]

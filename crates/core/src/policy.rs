@@ -16,6 +16,8 @@ pub struct Policy {
     #[serde(rename = "check")]
     pub checks: Vec<Check>,
     pub trace: Trace,
+    /// Further paths that no patch may touch.
+    pub protected: Vec<String>,
     agent: Agents,
     areas: BTreeMap<String, Vec<String>>,
     pub limits: Limits,

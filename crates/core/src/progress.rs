@@ -21,6 +21,8 @@ pub struct Progress {
     /// The latest results. Once `checked_tree` is set, they are from a clean copy of that tree.
     pub checks: Vec<CheckResult>,
     pub checked_tree: Option<String>,
+    /// What the guards found that a person should look at.
+    pub flags: Vec<Violation>,
     /// The review, or why there is none.
     pub review: Option<Result<Review, String>>,
     /// The failing checks that fail without the patch too. They are looked for only on a person's pull request.
@@ -146,7 +148,11 @@ impl Progress {
             },
             Err(problem) => (Conclusion::Draft, format!("The change could not be reviewed: {problem}")),
         };
-        Outcome::new(result, format!("{checks} {review}"))
+        if self.flags.is_empty() {
+            return Outcome::new(result, format!("{checks} {review}"));
+        }
+        let reason = format!("{checks} {review} Flagged for you to look at: {}.", guards::describe(&self.flags));
+        Outcome { violations: self.flags.clone(), ..Outcome::new(Conclusion::Draft, reason) }
     }
 }
 

@@ -5,6 +5,7 @@ use labelwright_core::{
     ci::Failure,
     dispatch::{Budget, Origin},
     feedback::Feedback,
+    guards::Violation,
     labels::TaskType,
 };
 use serde::{Deserialize, Serialize};
@@ -35,6 +36,8 @@ pub struct Assignment {
     pub ci_failures: Vec<Failure>,
     /// What the previous round's review and checks found.
     pub findings: Option<String>,
+    /// Those of the published change that this run goes on with, which it must not wash away.
+    pub earlier_flags: Vec<Violation>,
 }
 
 /// Where the work starts.
@@ -79,6 +82,7 @@ impl Assignment {
             feedback: None,
             ci_failures: Vec::new(),
             findings: None,
+            earlier_flags: Vec::new(),
         }
     }
 

@@ -2,7 +2,7 @@
 
 use std::{
     fs::{self, File},
-    io::ErrorKind,
+    io::{BufRead, BufReader, BufWriter, ErrorKind, Write},
     path::{Path, PathBuf},
 };
 
@@ -96,12 +96,29 @@ impl Journal {
         self.state.progress.outcome(self.state.assignment.as_ref().map(Assignment::task))
     }
 
+    /// A patch that is kept but not published has not passed the guards, so it may hold a secret.
+    fn redact_patch(&self) -> Result<()> {
+        let redact = |line: &[u8]| match str::from_utf8(line) {
+            Ok(added) if added.starts_with('+') => REDACTOR.apply(added).into_bytes(),
+            _ => line.to_vec(),
+        };
+        let patch = BufReader::new(File::open(self.patch())?);
+        replace(&self.patch(), |draft| {
+            let mut draft = BufWriter::new(File::create(draft)?);
+            for line in patch.split(b'\n') {
+                draft.write_all(&[redact(&line?), vec![b'\n']].concat())?;
+            }
+            Ok(draft.flush()?)
+        })
+    }
+
     /// Records why the work stopped, if it did. Returns whether another stage follows.
     pub fn settle(&mut self, worked: Result<bool, Stop>) -> Result<bool> {
-        worked.or_else(|stop| {
-            self.state.progress.stop = Some(stop);
-            self.save().map(|()| false)
-        })
+        let proceeds = worked.map_err(|stop| self.state.progress.stop = Some(stop)).unwrap_or(false);
+        if self.state.progress.stop.is_some() && self.patch().exists() {
+            self.redact_patch()?;
+        }
+        self.save().map(|()| proceeds)
     }
 
     pub fn patch_bytes(&self) -> Result<u64> {

@@ -6,6 +6,7 @@ mod checks;
 mod engine;
 mod environment;
 mod git;
+mod guards;
 mod journal;
 mod local;
 mod log;

@@ -69,7 +69,13 @@ pub fn generator(bench: &Bench, plan: &Plan, tree: &str) -> Result<String> {
 }
 
 /// The verdict is on the whole pull request, so what the branch had before is shown too.
-pub fn evaluator(bench: &Bench, plan: Option<&Plan>, tree: &str, checks: &[CheckResult]) -> Result<String> {
+pub fn evaluator(
+    bench: &Bench,
+    plan: Option<&Plan>,
+    tree: &str,
+    checks: &[CheckResult],
+    flags: &[Violation],
+) -> Result<String> {
     let position = &bench.assignment.position;
     let mut prompt = format!("{}\n{}", request(bench), plan.map(Plan::to_string).unwrap_or_default());
     if let Some(findings) = &bench.assignment.findings {
@@ -91,6 +97,9 @@ pub fn evaluator(bench: &Bench, plan: Option<&Plan>, tree: &str, checks: &[Check
             let paths = bench.git.changed_paths(from, to)?.join("\n");
             write!(prompt, "It was cut. Read what you missed of these files:\n{}\n", fenced("text", &paths))?;
         }
+    }
+    if !flags.is_empty() {
+        write!(prompt, "\n# Flagged from the diff\nSay whether each is justified: {}.\n", guards::describe(flags))?;
     }
     Ok(format!("{prompt}\n# Check results\n{}", check_results(checks)))
 }

@@ -18,7 +18,7 @@ pub const FILES: [(&str, &str); 3] = [
 pub const TITLE: &str = "Sums are wrong";
 pub const BODY: &str = "`sh sum.sh 2 3` prints -1.";
 
-pub const PLAN: &str = "# Plan\n\n## Goal\n\nAdd instead of subtracting.\n\n## Affected files\n\n- `sum.sh`\n\n## Steps\n\n\
+pub const PLAN: &str = "# Plan\n\n## Goal\n\nAdd instead of subtracting.\n\n## Affected files\n\n- `sum.sh`, and notes in `**/*.txt`\n\n## Steps\n\n\
                         1. Change the operator.\n\n## Test plan\n\n`test.sh` covers it.\n\n## Risks / unknowns\n\nNone.\n\n\
                         ## Out of scope\n\nFractions.\n";
 

@@ -12,8 +12,11 @@ const SHORTEST_SECRET: usize = 8;
 /// Open-ended, because GitHub's tokens have grown to hundreds of characters with dots and dashes. A token starts a
 /// word or follows an escape, so that `test_highs_and_lows_by_trading_day` is none.
 static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"(^|[^A-Za-z]|\\[nrt])(?:gh[pousr]_|github_pat_|AIza|sk-ant-|sk-proj-)[A-Za-z0-9_.-]{19,}[A-Za-z0-9]")
-        .expect("a valid pattern")
+    let token =
+        r"(?:gh[pousr]_|github_pat_|AIza|sk-ant-|sk-proj-|xox[abprs]-|glpat-|pypi-AgE)[A-Za-z0-9_.-]{19,}[A-Za-z0-9]";
+    let others =
+        r"A[KS]IA[A-Z0-9]{16}|npm_[A-Za-z0-9]{36}|-----BEGIN [A-Z ]*PRIVATE KEY-----(?:[A-Za-z0-9+/=\r\n]*-----END)?";
+    Regex::new(&format!(r"(^|[^A-Za-z]|\\[nrt])({token}|{others})")).expect("a valid pattern")
 });
 
 #[derive(Clone, Default)]
@@ -25,6 +28,12 @@ impl Redactor {
     pub fn new<'a>(secrets: impl IntoIterator<Item = &'a str>) -> Self {
         let known = secrets.into_iter().map(str::trim).filter(|secret| secret.len() >= SHORTEST_SECRET);
         Self { known: known.map(str::to_owned).collect() }
+    }
+
+    /// The secrets in `text`.
+    pub fn find(&self, text: &str) -> Vec<String> {
+        let known = self.known.iter().filter(|secret| text.contains(secret.as_str())).cloned();
+        known.chain(TOKEN.captures_iter(text).map(|found| found[2].to_owned())).collect()
     }
 
     pub fn apply(&self, text: &str) -> String {

@@ -111,6 +111,7 @@ impl Saved {
             plan_is_committed: old.plan_is_committed || is_published,
             feedback: old.feedback.filter(|_| !is_published),
             findings,
+            earlier_flags: if is_published { progress.flags } else { old.earlier_flags },
             brief: old.brief,
             planned_at: old.planned_at,
             trace: old.trace,

@@ -39,6 +39,7 @@ impl Publisher<'_> {
             journal: self.journal,
         };
         let checked = change.check(self.github).await?;
+        self.journal.progress().flags = checked.flags().to_vec();
         self.outward.push(&git, &checked)?;
         self.note_conflicts(&git, &branches, &assignment.position.fork_point, checked.commit())?;
 

@@ -1,7 +1,9 @@
 //! Turns the handed-over patch into a commit, taking nothing in the artifact on trust.
 
 use anyhow::{Context, Result, anyhow, ensure};
-use labelwright_core::{labels::TaskType, names, outcome::failed_checks, policy::Trace, progress::Stop, text::code};
+use labelwright_core::{
+    guards::Violation, labels::TaskType, names, outcome::failed_checks, policy::Trace, progress::Stop, text::code,
+};
 use labelwright_github::GitHub;
 
 use super::text;
@@ -9,9 +11,9 @@ use crate::{
     actions::{Halt, Job, authorise::Authorised, branches::Branches},
     assignment::Assignment,
     git::Git,
+    guards::{self, Findings},
     journal::Journal,
     log::REDACTOR,
-    stages,
 };
 
 /// Only [`Change::check`] builds one, so holding it proves that the commit passed the guards and is what was checked.
@@ -21,6 +23,7 @@ pub struct Checked {
     is_pushed: bool,
     lacks_plan: bool,
     holds_implementation: bool,
+    flags: Vec<Violation>,
 }
 
 impl Checked {
@@ -39,6 +42,10 @@ impl Checked {
     /// Whether there is a new plan that is not a file of the commit.
     pub fn lacks_plan(&self) -> bool {
         self.lacks_plan
+    }
+
+    pub fn flags(&self) -> &[Violation] {
+        &self.flags
     }
 
     pub fn holds_implementation(&self) -> bool {
@@ -70,9 +77,9 @@ impl Change<'_> {
             .filter(|number| self.authorised.numbers().contains(number) || branches.issue == Some(*number));
         let as_known_here =
             Assignment { trace, is_theirs, trusted: branches.trusted.clone(), ..self.assignment.clone() };
-        let violations = stages::violations(git, &as_known_here, &branches.policy, &tree, journal.patch_bytes()?)?;
-        if !violations.is_empty() {
-            return Err(Stop::Violations(violations).into());
+        let Findings { blocking, flags } = guards::judge(git, &as_known_here, &branches.policy, &tree, journal)?;
+        if !blocking.is_empty() {
+            return Err(Stop::Violations(blocking).into());
         }
         self.check_claims(&tree, is_theirs)?;
 
@@ -94,6 +101,7 @@ impl Change<'_> {
             is_pushed,
             lacks_plan: is_new_plan && !commits_plan,
             holds_implementation,
+            flags,
         })
     }
 

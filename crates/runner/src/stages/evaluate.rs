@@ -9,15 +9,15 @@ use labelwright_core::{
 };
 
 use super::Bench;
-use crate::{checks, engine::Agent, journal::Journal, log::say, prompts, workspace::Workspace};
+use crate::{checks, engine::Agent, guards::Findings, journal::Journal, log::say, prompts, workspace::Workspace};
 
 pub async fn run(bench: &Bench, journal: &mut Journal) -> Result<Option<Stop>> {
     let plan = journal.progress().plan.clone();
     let start = &bench.assignment.position.start;
     let tree = bench.git.apply(start, &journal.patch())?;
-    let violations = bench.violations(&tree, journal)?;
-    if !violations.is_empty() {
-        return Ok(Some(Stop::Violations(violations)));
+    let Findings { blocking, flags } = bench.guard(&tree, journal)?;
+    if !blocking.is_empty() {
+        return Ok(Some(Stop::Violations(blocking)));
     }
 
     let results = check_clean_copy(bench, &tree).await?;
@@ -26,7 +26,8 @@ pub async fn run(bench: &Bench, journal: &mut Journal) -> Result<Option<Stop>> {
         let before = check_clean_copy(bench, start).await?;
         journal.progress().failing_before = failed_checks(&before).into_iter().map(str::to_owned).collect();
     }
-    let prompt = prompts::evaluator(bench, plan.as_ref(), &tree, &results)?;
+    let prompt = prompts::evaluator(bench, plan.as_ref(), &tree, &results, &flags)?;
+    journal.progress().flags = flags;
     (journal.progress().checks, journal.progress().checked_tree) = (results, Some(tree.clone()));
     journal.save()?;
 

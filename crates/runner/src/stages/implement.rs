@@ -41,7 +41,7 @@ pub async fn run(bench: &Bench, journal: &mut Journal) -> Result<Option<Stop>> {
     summaries.dedup();
     let summary = summaries.iter().map(|summary| summary.trim()).collect::<Vec<_>>().join("\n\n");
 
-    let violations = bench.violations(&tree, journal)?;
+    let violations = bench.guard(&tree, journal)?.blocking;
     if !violations.is_empty() {
         return Ok(Some(Stop::Violations(violations)));
     }
@@ -72,7 +72,7 @@ async fn find_fault(
     tree: &str,
     journal: &mut Journal,
 ) -> Result<Option<String>> {
-    let violations = bench.violations(tree, journal)?;
+    let violations = bench.guard(tree, journal)?.blocking;
     if !violations.is_empty() {
         say!("guards: {}", guards::describe(&violations));
         return Ok(Some(prompts::repair_violations(&violations)));

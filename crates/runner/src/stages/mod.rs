@@ -7,16 +7,17 @@ mod plan;
 use std::{fmt, path::PathBuf};
 
 use anyhow::{Context, Result, anyhow};
-use labelwright_core::{
-    guards::{self, Patch, Violation},
-    labels::TaskType,
-    names::POLICY_PATH,
-    policy::Policy,
-    text::fenced,
-};
+use labelwright_core::{labels::TaskType, names::POLICY_PATH, policy::Policy, text::fenced};
 use tokio::signal::unix::{SignalKind, signal};
 
-use crate::{assignment::Assignment, engine, git::Git, journal::Journal, log::say, sandbox::Sandbox};
+use crate::{
+    assignment::Assignment,
+    git::Git,
+    guards::{self, Findings},
+    journal::Journal,
+    log::say,
+    sandbox::Sandbox,
+};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Stage {
@@ -64,26 +65,9 @@ impl Bench {
         Ok(goes_on)
     }
 
-    fn violations(&self, tree: &str, journal: &Journal) -> Result<Vec<Violation>> {
-        violations(&self.git, &self.assignment, &self.policy, tree, journal.patch_bytes()?)
+    fn guard(&self, tree: &str, journal: &Journal) -> Result<Findings> {
+        guards::judge(&self.git, &self.assignment, &self.policy, tree, journal)
     }
-}
-
-/// What the guards say of the change from the assignment's start to `tree`.
-pub fn violations(
-    git: &Git,
-    assignment: &Assignment,
-    policy: &Policy,
-    tree: &str,
-    patch_bytes: u64,
-) -> Result<Vec<Violation>> {
-    let paths = git.changed_paths(&assignment.position.start, tree)?;
-    let scripts = engine::engine_scripts(git, &assignment.trusted, policy)?;
-    Ok(guards::judge(
-        &Patch { paths: &paths, bytes: patch_bytes },
-        assignment.trace.filter(|_| !assignment.is_theirs),
-        &scripts,
-    ))
 }
 
 /// The policy at `trusted`, a commit of the default branch.
