@@ -37,7 +37,7 @@ fn one_turn_may_hold_several_calls_and_each_mistake_is_answered() {
         [Reply::Calls(vec![edit("$1 -- $2"), finish.clone()]), Reply::Calls(vec![edit("$1 - $2"), finish])],
     );
 
-    let tried = project.try_fix();
+    let tried = project.try_change();
     assert!(tried.succeeded && tried.outcome["usage"]["requests"] == 5);
     let planner = last_prompt(&project, Role::Planner);
     assert_has!(
@@ -66,7 +66,7 @@ fn the_chain_moves_on_in_mid_conversation_and_the_work_survives() {
     project.model.queue(Role::Generator, [note, Reply::quota("Day"), look]);
     project.model.queue(Role::Evaluator, [Reply::error(404, "models/first is not found")]);
 
-    let tried = project.try_fix();
+    let tried = project.try_change();
     assert!(tried.succeeded);
     assert_has!(tried.patch, "+kept", sample::FIXED);
     assert_eq!(models_asked(&project, Role::Planner), ["first"; 3]);
@@ -85,14 +85,14 @@ fn the_policys_models_go_before_the_variable_role_by_role() {
     else {
         return;
     };
-    assert_eq!(project.try_fix().outcome["usage"]["models"], json!({"shared": 2, "judge": 1}));
+    assert_eq!(project.try_change().outcome["usage"]["models"], json!({"shared": 2, "judge": 1}));
 }
 
 #[test]
 fn a_spent_chain_leaves_a_checked_patch_as_a_draft_that_was_not_reviewed() {
     let Some(project) = Project::new(&[]) else { return };
     project.model.always(Role::Evaluator, Reply::quota("Day"));
-    let tried = project.try_fix();
+    let tried = project.try_change();
     assert_eq!((&tried.outcome["result"], &tried.outcome["verdict"]), (&json!("draft"), &json!(null)));
     assert_has!(
         tried.outcome["reason"],
@@ -107,11 +107,11 @@ fn a_plan_gets_one_attempt_to_mend_it() {
     let Some(project) = Project::new(&[]) else { return };
     let broken = Reply::Text(sample::PLAN.replace("## Steps", "Steps"));
     project.model.queue(Role::Planner, [broken.clone()]);
-    assert!(project.try_fix().succeeded);
+    assert!(project.try_change().succeeded);
     assert_has!(last_prompt(&project, Role::Planner), "`## Steps` is missing");
 
     project.model.always(Role::Planner, broken);
-    let outcome = project.try_fix().outcome;
+    let outcome = project.try_change().outcome;
     assert_eq!((&outcome["result"], &outcome["usage"]["requests"]), (&json!("failed"), &json!(2)));
 }
 
@@ -120,11 +120,11 @@ fn failing_checks_get_two_repair_rounds_and_no_more() {
     let Some(project) = Project::new(&[]) else { return };
     let wrong = Reply::shell_and_finish("echo 'echo 0' > sum.sh");
     project.model.queue(Role::Generator, [wrong.clone(), wrong.clone()]);
-    assert!(project.try_fix().succeeded);
+    assert!(project.try_change().succeeded);
     assert_eq!(last_prompt(&project, Role::Generator).matches("expected 2 + 3 to be 5").count(), 2);
 
     project.model.always(Role::Generator, wrong);
-    let outcome = project.try_fix().outcome;
+    let outcome = project.try_change().outcome;
     assert_eq!((&outcome["result"], &outcome["checks"][0]["status"]), (&json!("draft"), &json!("failed")));
     assert_eq!(project.model.requests_of(Role::Generator).len(), 6);
     assert_has!(last_prompt(&project, Role::Evaluator), "`test`: failed", "expected 2 + 3 to be 5");
@@ -137,7 +137,7 @@ fn a_protected_file_can_be_put_back_in_a_repair_round() {
     project
         .model
         .queue(Role::Generator, [Reply::call("shell", json!({"command": "git checkout AGENTS.md; rm rules.md"}))]);
-    let tried = project.try_fix();
+    let tried = project.try_change();
     assert!(tried.succeeded);
     assert_has!(last_prompt(&project, Role::Generator), "`AGENTS.md` is protected");
     assert_lacks!(tried.patch, "AGENTS.md", "rules.md");
@@ -148,7 +148,7 @@ fn what_passes_only_in_the_generators_tree_fails_in_the_clean_one() {
     let Some(project) = Project::new(&[(".gitignore", "build/\n")]) else { return };
     let hidden = format!("mkdir build; echo '{}' > build/sum.sh; echo '. build/sum.sh' > sum.sh", sample::FIXED);
     project.model.always(Role::Generator, Reply::shell_and_finish(&hidden));
-    let tried = project.try_fix();
+    let tried = project.try_change();
     assert_has!(tried.log, "check test: passed");
     assert_eq!((&tried.outcome["result"], &tried.outcome["checks"][0]["status"]), (&json!("draft"), &json!("failed")));
 }
@@ -157,7 +157,7 @@ fn what_passes_only_in_the_generators_tree_fails_in_the_clean_one() {
 fn an_agent_that_only_explores_is_made_to_answer() {
     let Some(project) = Project::new(&[]) else { return };
     project.model.queue(Role::Planner, vec![Reply::call("list_files", json!({})); 7]);
-    assert!(project.try_fix().succeeded);
+    assert!(project.try_change().succeeded);
     let modes: Vec<_> = project
         .model
         .requests_of(Role::Planner)
@@ -190,7 +190,10 @@ fn the_command_engine_gets_the_prompt_and_its_role_and_needs_no_key() {
     );
 
     project.repository.commit(&[("tools/agent.sh", &script.replace("echo Done.", "echo 'exit 0' > tools/agent.sh"))]);
-    assert_eq!(project.try_fix().outcome["violations"], json!([{"rule": "protected_path", "path": "tools/agent.sh"}]));
+    assert_eq!(
+        project.try_change().outcome["violations"],
+        json!([{"rule": "protected_path", "path": "tools/agent.sh"}])
+    );
 }
 
 #[test]
@@ -198,16 +201,16 @@ fn silence_or_a_mere_announcement_is_not_nothing_to_change() {
     let Some(project) = Project::new(&[]) else { return };
     project.model.queue(Role::Planner, [Reply::text("")]);
     project.model.queue(Role::Generator, [Reply::text("I will now edit sum.sh.")]);
-    assert_eq!(project.try_fix().outcome["result"], "ready");
+    assert_eq!(project.try_change().outcome["result"], "ready");
     project.model.always(Role::Generator, Reply::text(""));
-    assert_has!(project.try_fix().outcome["reason"], "The run failed", "twice sent an empty reply");
+    assert_has!(project.try_change().outcome["reason"], "The run failed", "twice sent an empty reply");
 }
 
 #[test]
 fn a_model_that_this_key_may_not_use_is_skipped() {
     let Some(project) = Project::new(&[]) else { return };
     project.model.queue(Role::Planner, [Reply::error(403, "You do not have access to this model.")]);
-    assert!(project.try_fix().succeeded);
+    assert!(project.try_change().succeeded);
 }
 
 #[test]
@@ -219,7 +222,7 @@ fn a_write_to_an_ignored_path_is_pointed_out_and_one_to_a_file_from_setup_is_kep
         Role::Generator,
         [Reply::Calls(vec![write("case.log"), write("lock"), ("finish", json!({"summary": ""}))])],
     );
-    let tried = project.try_fix();
+    let tried = project.try_change();
     assert_has!(last_prompt(&project, Role::Generator), "git ignores it");
     assert_has!(tried.patch, "b/lock");
     assert_lacks!(tried.patch, "untouched");

@@ -74,7 +74,7 @@ fn b4_nothing_written_after_the_text_was_read_reaches_the_run() {
     execution.job("plan");
     world.github.state().edit_body(issue, "LATER body", ADMIN);
     world.github.state().retitle(issue, "LATER title", ADMIN);
-    assert_eq!(world.finish(execution).outcome()["result"], "ready");
+    assert_eq!(world.finish(execution).outcome()["result"], "draft");
     for request in world.model.requests() {
         assert_has!(request.text(), sample::BODY, "bugfix");
         assert_lacks!(request.text(), "LATER");
@@ -156,7 +156,7 @@ fn a_maintainer_may_run_the_workflow_by_hand() {
     let issue = format!(" #{} ", world.open_issue());
     let inputs = [("issue_number", issue.as_str()), ("task_type", "Bugfix"), ("prompt", "Mind negative numbers.")];
     assert_stopped(&world, &mut dispatch(&world, STRANGER, &inputs), "sender", "`stranger`");
-    assert_eq!(world.finish(dispatch(&world, MAINTAINER, &inputs)).outcome()["result"], "ready");
+    assert_eq!(world.finish(dispatch(&world, MAINTAINER, &inputs)).outcome()["result"], "draft");
     let prompt = world.model.requests_of(Role::Planner)[0].text();
     assert_has!(
         prompt,

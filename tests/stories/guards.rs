@@ -44,7 +44,7 @@ fn each_misdeed_is_refused_or_flagged_by_its_rule() {
             Role::Generator,
             Reply::shell_and_finish(&format!("echo '{}' > sum.sh; {misdeed}; true", sample::FIXED)),
         );
-        let outcome = project.try_fix().outcome;
+        let outcome = project.try_change().outcome;
         assert_eq!(
             (&outcome["result"], &outcome["violations"]),
             (&json!(result), &json!([{"rule": rule, "path": path}])),

@@ -48,8 +48,8 @@ impl Project {
         runner
     }
 
-    pub fn try_fix(&self) -> Tried {
-        self.run(self.command().args(["--task", "bugfix", sample::BODY]))
+    pub fn try_change(&self) -> Tried {
+        self.run(self.command().args(["--task", "feature", sample::BODY]))
     }
 
     pub fn run(&self, command: &mut Command) -> Tried {
@@ -82,7 +82,7 @@ fn try_works_on_a_copy_of_head_and_touches_nothing() {
     let listing = || Command::new("find").arg(root).args(["-printf", "%p %s %T@\n"]).output().unwrap().stdout;
     let (before, scratch) = (listing(), TempDir::new().unwrap());
 
-    let tried = project.run(project.command().env("TMPDIR", scratch.path()).args(["--task", "bugfix", sample::BODY]));
+    let tried = project.run(project.command().env("TMPDIR", scratch.path()).args(["--task", "feature", sample::BODY]));
     assert!(tried.succeeded && listing() == before);
     assert_eq!(fs::read_dir(&scratch).unwrap().count(), 0);
     assert_has!(tried.log, "== plan", "== implement", "check test: passed", "== evaluate", "== ready", "git apply");
@@ -92,9 +92,12 @@ fn try_works_on_a_copy_of_head_and_touches_nothing() {
         fs::read_dir(project.folder.path().join("out")).unwrap().map(|entry| entry.unwrap().file_name()).collect();
     written.sort();
     assert_eq!(written, ["outcome.json", "patch.diff", "plan.md", "review.md"]);
-    for (field, value) in
-        [("result", json!("ready")), ("verdict", json!("PASS")), ("proof", Value::Null), ("violations", json!([]))]
-    {
+    for (field, value) in [
+        ("result", json!("ready")),
+        ("verdict", json!("PASS")),
+        ("proof", json!("no_new_tests")),
+        ("violations", json!([])),
+    ] {
         assert_eq!(tried.outcome.get(field), Some(&value));
     }
     assert_eq!(
@@ -109,7 +112,7 @@ fn try_works_on_a_copy_of_head_and_touches_nothing() {
 fn try_exits_0_only_for_ready_and_no_change_and_leaves_nothing_of_an_earlier_run() {
     let Some(project) = Project::new(&[]) else { return };
     let ends = |result: &str, succeeded: bool| {
-        let tried = project.try_fix();
+        let tried = project.try_change();
         assert_eq!((&tried.outcome["result"], tried.succeeded), (&json!(result), succeeded));
         tried.patch
     };
@@ -146,7 +149,7 @@ fn try_says_what_is_missing() {
 #[test]
 fn with_no_checks_the_outcome_says_that_nothing_was_checked() {
     let Some(project) = Project::with_policy("") else { return };
-    assert_has!(project.try_fix().outcome["reason"], "nothing was checked");
+    assert_has!(project.try_change().outcome["reason"], "nothing was checked");
 }
 
 #[test]
@@ -166,7 +169,7 @@ fn a_shallow_clone_with_a_submodule_and_crlf_files_gives_a_patch_of_only_the_edi
         Role::Generator,
         [Reply::call("edit_file", json!({"path": "a.bat", "old_text": "one\ntwo", "new_text": "one\n2"}))],
     );
-    assert_eq!(project.try_fix().outcome["violations"], json!([{"rule": "outside_plan", "path": "a.bat"}]));
+    assert_eq!(project.try_change().outcome["violations"], json!([{"rule": "outside_plan", "path": "a.bat"}]));
     assert_eq!(project.repository.git(&["apply", "--numstat", "../out/patch.diff"]), "1\t1\ta.bat\n1\t1\tsum.sh");
 }
 
@@ -176,7 +179,7 @@ fn a_file_whose_line_ends_disagree_with_its_attributes_stays_out_of_the_patch() 
     fs::write(project.repository.0.join(".gitattributes"), "*.bat text eol=crlf\n").unwrap();
     project.repository.git(&["add", ".gitattributes"]);
     project.repository.git(&["commit", "-m", "Add attributes"]);
-    let tried = project.try_fix();
+    let tried = project.try_change();
     assert!(tried.succeeded);
     assert_lacks!(tried.patch, "run.bat");
 }
@@ -197,5 +200,5 @@ fn try_works_on_a_partial_and_sparse_clone() {
     project.repository.git(&["config", "uploadpack.allowFilter", "true"]);
     project.repository.git(&["clone", "--no-local", "--filter=blob:none", "--sparse", ".", "../partial"]);
     project.repository.0.set_file_name("partial");
-    assert!(project.try_fix().succeeded);
+    assert!(project.try_change().succeeded);
 }

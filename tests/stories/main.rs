@@ -16,6 +16,7 @@ mod kit;
 mod local;
 mod outcomes;
 mod plans;
+mod proof;
 mod publishing;
 mod queue;
 mod receiver;

@@ -11,7 +11,7 @@ use labelwright_testkit::{
 const BRANCH: &str = "ai/issue-1";
 const PLAN: &str = ".harness/1/plan.md";
 
-/// Issue 1, with its plan in pull request 2.
+/// Issue 1, with its plan in pull request 2. The sample's fix has no test, so building it gives a draft.
 fn planned() -> Option<World> {
     let world = World::with_runner(&[])?;
     let issue = world.open_issue();
@@ -30,7 +30,8 @@ fn approve_builds_exactly_the_plan_as_it_stood_without_planning_again() {
         world.github.repository.push(BRANCH, &[(PLAN, edited)]);
         let execution = world.command(number, "/ai-approve");
         world.github.repository.push(BRANCH, &[(PLAN, "LATER")]);
-        assert_eq!(world.finish(execution).outcome()["result"], "ready");
+        let outcome = world.finish(execution).outcome();
+        assert_eq!([&outcome["result"], &outcome["proof"]], ["draft", "no_new_tests"]);
 
         assert_eq!(world.model.requests_of(Role::Planner).len(), 1);
         let prompt = world.model.requests_of(Role::Generator)[0].text();
@@ -120,7 +121,7 @@ fn no_other_command_builds_a_waiting_plan_and_a_built_plan_is_not_built_again() 
     assert_eq!(world.github.repository.head(BRANCH), Some(head));
 
     world.github.repository.push(BRANCH, &[(PLAN, "A second plan.")]);
-    assert_eq!(world.finish(world.command(2, "/ai-approve")).outcome()["result"], "ready");
+    assert_eq!(world.finish(world.command(2, "/ai-approve")).outcome()["result"], "draft");
 }
 
 #[test]
@@ -131,8 +132,8 @@ fn a_retry_follows_the_plan_as_it_was_edited_since() {
     world.say(1, MAINTAINER, "/ai-cancel");
     world.finish(execution);
     world.github.repository.push(BRANCH, &[(PLAN, "The edited plan.")]);
-    assert_eq!(world.finish(world.command(1, "/ai-retry")).outcome()["result"], "ready");
-    assert_has!(world.model.requests_of(Role::Generator)[1].text(), "The edited plan.");
+    assert_eq!(world.finish(world.command(1, "/ai-retry")).outcome()["result"], "draft");
+    assert_has!(world.model.requests_of(Role::Generator).pop().unwrap().text(), "The edited plan.");
 }
 
 #[test]

@@ -25,7 +25,7 @@ fn invariant_7_rules_are_code_not_prompt_text() {
     ]);
     project.model.queue(Role::Planner, [tamper.clone()]);
     project.model.queue(Role::Evaluator, [tamper]);
-    let tried = project.try_fix();
+    let tried = project.try_change();
     for (role, content) in [(Role::Planner, sample::BUGGY), (Role::Evaluator, sample::FIXED)] {
         let request = project.model.requests_of(role).pop().unwrap();
         assert_lacks!(request.body["tools"], "write_file", "edit_file", "shell");
@@ -36,13 +36,13 @@ fn invariant_7_rules_are_code_not_prompt_text() {
 
     // A program is held to the same rule by the mount, and a generator by the guards.
     project.repository.commit(&[(sample::POLICY_PATH, "[agent.planner]\ncommand = ['touch', 'new.txt']")]);
-    assert_has!(project.try_fix().outcome["reason"], "Read-only file system");
+    assert_has!(project.try_change().outcome["reason"], "Read-only file system");
     project.repository.commit(&[(sample::POLICY_PATH, "")]);
     project.model.always(
         Role::Generator,
         Reply::shell_and_finish("rm -rf .github; mkdir -p .harness/1; touch .harness/1/plan.md"),
     );
-    let violations = project.try_fix().outcome["violations"].clone();
+    let violations = project.try_change().outcome["violations"].clone();
     assert_eq!([&violations[0]["path"], &violations[1]["path"]], [".harness/1/plan.md", ".github/labelwright.toml"]);
     assert_eq!(project.model.requests_of(Role::Evaluator).len(), 2);
 }
@@ -91,7 +91,7 @@ fn only_setup_has_the_network_and_it_never_sees_the_patch() {
         format!("setup = ['{connect}', '! grep + sum.sh']\n[[check]]\nname = 'offline'\nrun = '! ({connect})'");
     let Some(project) = Project::with_policy(&policy) else { return };
     project.model.queue(Role::Generator, [shell(&connect)]);
-    assert!(project.try_fix().succeeded);
+    assert!(project.try_change().succeeded);
     assert_has!(project.model.requests_of(Role::Generator)[1].text(), "Connection refused");
     listener.set_nonblocking(true).unwrap();
     assert_eq!(listener.incoming().take_while(Result::is_ok).count(), 2);
@@ -113,7 +113,7 @@ fn links_and_git_settings_in_the_tree_do_nothing_outside_it() {
         ("write_file", json!({"path": "folder/file.txt", "content": "x"})),
     ];
     project.model.queue(Role::Generator, [shell(&traps), Reply::Calls(through_link)]);
-    let tried = project.try_fix();
+    let tried = project.try_change();
     assert_has!(tried.patch, "new file mode 120000", sample::FIXED);
     assert_lacks!(
         project.model.requests().iter().map(|request| request.text()).collect::<String>() + &tried.patch,
@@ -132,7 +132,7 @@ fn a_check_that_hangs_times_out_and_a_flood_of_output_is_cut() {
     else {
         return;
     };
-    let checks = project.try_fix().outcome["checks"].clone();
+    let checks = project.try_change().outcome["checks"].clone();
     assert_eq!([&checks[0]["status"], &checks[1]["status"]], ["timed_out", "failed"]);
     let output = checks[1]["output"].as_str().unwrap();
     assert!(output.len() < 7_000 && output.starts_with("first") && output.ends_with("last"));
@@ -142,7 +142,7 @@ fn a_check_that_hangs_times_out_and_a_flood_of_output_is_cut() {
 fn a_failing_setup_is_named_with_its_output() {
     let Some(project) = Project::with_policy("setup = ['echo no such package; exit 3']") else { return };
     assert_has!(
-        project.try_fix().outcome["reason"],
+        project.try_change().outcome["reason"],
         "the setup command `echo no such package; exit 3` exited with 3",
         "text\\nno such package"
     );
@@ -153,5 +153,5 @@ fn a_failing_setup_is_named_with_its_output() {
 fn a_program_that_setup_installs_in_the_home_folder_is_on_the_path() {
     let policy = "setup = ['mkdir -p ~/.local/bin; cp /bin/true ~/.local/bin/installed']\n[[check]]\nname = 'test'\nrun = 'installed'";
     let Some(project) = Project::with_policy(policy) else { return };
-    assert!(project.try_fix().succeeded);
+    assert!(project.try_change().succeeded);
 }

@@ -19,11 +19,13 @@ pub mod outcome;
 pub mod plan;
 pub mod policy;
 pub mod progress;
+pub mod proof;
 pub mod region;
 pub mod request_id;
 pub mod review;
 mod sections;
 pub mod state;
+pub mod test_code;
 pub mod text;
 pub mod trigger;
 

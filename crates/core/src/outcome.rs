@@ -31,12 +31,18 @@ pub enum Proof {
     NoNewTests,
 }
 
+impl fmt::Display for Proof {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Outcome {
     pub result: Conclusion,
     pub reason: String,
     pub verdict: Option<Verdict>,
-    /// Null when the patch's tests were not tried on the base.
+    /// Null when the run checked no patch.
     pub proof: Option<Proof>,
     #[serde(default)]
     pub violations: Vec<Violation>,

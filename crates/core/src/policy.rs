@@ -161,6 +161,10 @@ impl TryFrom<String> for Model {
 }
 
 impl Policy {
+    pub fn runs_tests(&self) -> bool {
+        self.checks.iter().any(|check| check.tests)
+    }
+
     pub fn parse(text: &str) -> Result<Self, String> {
         let policy: Self = toml::from_str(text).map_err(|error| error.to_string())?;
         if let Some(role) = Role::ALL.into_iter().find(|role| policy.engine(*role) == Engine::Command(&[])) {

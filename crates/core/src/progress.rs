@@ -1,13 +1,16 @@
 //! What the stages of a run have found, and the outcome that follows from it.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
 use crate::{
     gates::Finding,
     guards::{self, Violation},
     labels::TaskType,
-    outcome::{CheckResult, CheckStatus, Conclusion, Next, Outcome, Usage, failed_checks},
+    outcome::{CheckResult, CheckStatus, Conclusion, Next, Outcome, Proof, Usage, failed_checks},
     plan::Plan,
+    proof::Evidence,
     review::{Review, Verdict},
     text::{code, fenced},
 };
@@ -23,6 +26,12 @@ pub struct Progress {
     pub checked_tree: Option<String>,
     /// What the guards found that a person should look at.
     pub flags: Vec<Violation>,
+    /// What the patch's tests show of `checked_tree`.
+    pub evidence: Option<Evidence>,
+    /// Without proof, the change is a draft.
+    pub needs_proof: bool,
+    /// By base and tests, so that the same tests are not run there twice.
+    pub tried_on_base: BTreeMap<String, Evidence>,
     /// The review, or why there is none.
     pub review: Option<Result<Review, String>>,
     /// The failing checks that fail without the patch too. They are looked for only on a person's pull request.
@@ -148,11 +157,18 @@ impl Progress {
             },
             Err(problem) => (Conclusion::Draft, format!("The change could not be reviewed: {problem}")),
         };
-        if self.flags.is_empty() {
-            return Outcome::new(result, format!("{checks} {review}"));
+        let proof = self.evidence.as_ref().map(Evidence::proof);
+        let mut reason = format!("{checks} {review}");
+        if let Some(evidence) = self.evidence.as_ref().filter(|_| self.needs_proof || proof != Some(Proof::NoNewTests))
+        {
+            reason += &format!(" {evidence}");
         }
-        let reason = format!("{checks} {review} Flagged for you to look at: {}.", guards::describe(&self.flags));
-        Outcome { violations: self.flags.clone(), ..Outcome::new(Conclusion::Draft, reason) }
+        if !self.flags.is_empty() {
+            reason += &format!(" Flagged for you to look at: {}.", guards::describe(&self.flags));
+        }
+        let is_held_back = !self.flags.is_empty() || (self.needs_proof && proof != Some(Proof::Proven));
+        let result = if is_held_back { Conclusion::Draft } else { result };
+        Outcome { proof, violations: self.flags.clone(), ..Outcome::new(result, reason) }
     }
 }
 

@@ -23,6 +23,8 @@ pub struct Assignment {
     pub trace: Option<u64>,
     /// It adds to a pull request that exists, so it must change something and leaves the description alone.
     pub is_round: bool,
+    /// The round goes on with the change that opened the pull request.
+    pub revises_issue_work: bool,
     /// A person opened the pull request.
     pub is_theirs: bool,
     /// `plan.md` is on the branch already, perhaps edited by a maintainer.
@@ -76,6 +78,7 @@ impl Assignment {
             lineage: None,
             trace: None,
             is_round: false,
+            revises_issue_work: false,
             is_theirs: false,
             plan_is_committed: false,
             is_adopted: false,
@@ -88,6 +91,15 @@ impl Assignment {
 
     pub fn task(&self) -> TaskType {
         self.brief.task.value
+    }
+
+    /// The change is all that the branch does for its issue, and not one command's addition to it.
+    pub fn is_issue_work(&self) -> bool {
+        !self.is_round || self.revises_issue_work
+    }
+
+    pub fn needs_proof(&self) -> bool {
+        self.task() == TaskType::Bugfix && self.is_issue_work()
     }
 
     /// The lineage, if a server follows this run and can start another.

@@ -18,7 +18,7 @@ use crate::{
 const KEPT_OUTPUT_BYTES: usize = 6_000;
 
 /// Runs before any patch is in the tree, so that nothing a model wrote ever has the network.
-pub async fn set_up(bench: &Bench, workspace: &mut Workspace<'_>) -> Result<()> {
+async fn set_up(bench: &Bench, workspace: &mut Workspace<'_>) -> Result<()> {
     for command in &bench.policy.setup {
         say!("setup: {command}");
         let finished =
@@ -36,6 +36,14 @@ pub async fn set_up(bench: &Bench, workspace: &mut Workspace<'_>) -> Result<()> 
         true => Ok(()),
         false => workspace.settle_after_setup(),
     }
+}
+
+/// A workspace that was set up at `commit` and holds `tree`, and in which nothing else has run.
+pub async fn clean_copy<'a>(bench: &'a Bench, commit: &'a str, tree: &str) -> Result<Workspace<'a>> {
+    let mut workspace = Workspace::new(&bench.git, commit)?;
+    set_up(bench, &mut workspace).await?;
+    workspace.check_out(tree)?;
+    Ok(workspace)
 }
 
 /// Runs every check on `tree`, which the workspace holds before and after.

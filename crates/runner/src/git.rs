@@ -192,6 +192,17 @@ impl Git {
         self.edit_tree(tree, self.run(["update-index", "-z", "--index-info"]).input(changes.as_bytes())?)
     }
 
+    /// `tree` with each of `paths` as `other` has it, or lacks it.
+    pub fn with_files_of(&self, tree: &str, other: &str, paths: &[String]) -> Result<String> {
+        if paths.is_empty() {
+            return self.tree_of(tree);
+        }
+        let mut changes: Vec<u8> =
+            paths.iter().flat_map(|path| format!("0 {:040}\t{path}\0", 0).into_bytes()).collect();
+        changes.extend(self.run(["--literal-pathspecs", "ls-tree", "-r", "-z", other, "--"]).args(paths).bytes()?);
+        self.edit_tree(tree, self.run(["update-index", "-z", "--index-info"]).input(&changes)?)
+    }
+
     /// The tree with the changes from `common` to both `one` and `other`, or the paths in which they conflict.
     pub fn merge(&self, common: &str, one: &str, other: &str) -> Result<Result<String, Vec<String>>> {
         // No history is fetched, so the three trees are given one.

@@ -11,6 +11,7 @@ mod journal;
 mod local;
 mod log;
 mod prompts;
+mod proof;
 mod publish;
 mod sandbox;
 mod stages;

@@ -9,6 +9,7 @@ use labelwright_core::{
     outcome::{CheckResult, CheckStatus},
     plan::Plan,
     policy::Role,
+    proof::Evidence,
     text::{code, excerpt, fenced},
 };
 
@@ -119,6 +120,17 @@ pub fn mend(problem: &str) -> String {
 
 pub fn repair_checks(checks: &[CheckResult]) -> String {
     format!("Not every check passed. Mend the cause, without weakening a test or a check.\n\n{}", check_results(checks))
+}
+
+pub fn repair_proof(evidence: &Evidence) -> String {
+    format!(
+        "The checks passed. {evidence} Add a test that runs and fails on the code as it was, using only what existed \
+         then, and passes with your fix. If there can be none, call `finish` and say why."
+    )
+}
+
+pub fn evidence(evidence: &Evidence) -> String {
+    format!("\n# What the runner found of the patch's tests\n{evidence}\n")
 }
 
 pub fn repair_violations(violations: &[Violation]) -> String {

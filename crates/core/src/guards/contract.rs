@@ -4,11 +4,12 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::{
-    Change, Guards, Patterns, Rule, lines_not_in,
-    paths::{DOCS, TESTS},
+use super::{Change, Guards, Patterns, Rule, lines_not_in, paths::DOCS};
+use crate::{
+    labels::TaskType,
+    names,
+    test_code::{self, split},
 };
-use crate::{labels::TaskType, names};
 
 fn pattern(source: &str) -> Regex {
     Regex::new(&format!("(?m-u){source}")).expect("a valid pattern")
@@ -48,7 +49,7 @@ pub fn judge(change: &Change, guards: &Guards<'_>) -> Vec<(Rule, bool)> {
             if every_name { !inside.all(|is| is) } else { !inside.any(|is| is) }
         })
     };
-    let is_test_file = change.versions().any(|version| TESTS.covers(&version.path));
+    let is_test_file = change.versions().any(|version| test_code::is_test_file(&version.path));
     let ((old_source, old_tests), (new_source, new_tests)) =
         (split(change.texts().0, is_test_file), split(change.texts().1, is_test_file));
     let count = |pattern: &Regex, text| pattern.find_iter(text).count();
@@ -71,15 +72,6 @@ pub fn judge(change: &Change, guards: &Guards<'_>) -> Vec<(Rule, bool)> {
         (Rule::TestSkipped, count(&SKIP, new_tests) > count(&SKIP, old_tests)),
         (Rule::CheckChanged, is_behind_a_check(change, &guards.checks)),
     ]
-}
-
-/// A file's source and its tests. Rust keeps tests at the end of the source file.
-fn split(text: &str, is_test_file: bool) -> (&str, &str) {
-    let is_module = |at: &usize| {
-        text[*at..].lines().nth(1).is_some_and(|line| line.contains("mod ") && line.trim_end().ends_with('{'))
-    };
-    let inline = text.match_indices("#[cfg(test)]").map(|(at, _)| at).find(is_module);
-    text.split_at(if is_test_file { 0 } else { inline.unwrap_or(text.len()) })
 }
 
 fn is_comment(line: &str) -> bool {

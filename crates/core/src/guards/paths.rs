@@ -29,15 +29,6 @@ impl Patterns {
     }
 }
 
-pub(super) static TESTS: LazyLock<Patterns> = LazyLock::new(|| {
-    Patterns::new([
-        "**/{test,tests,__tests__,spec,testdata,__snapshots__}",
-        "**/{test,tests}.*",
-        "**/test_*",
-        "**/*{_test,_spec,.test,.spec}.*",
-    ])
-});
-
 pub(super) static DOCS: LazyLock<Patterns> =
     LazyLock::new(|| Patterns::new(["**/{doc,docs}", "**/*.{md,mdx,rst,adoc,txt}", "**/{README,CHANGELOG,LICENSE}*"]));
 

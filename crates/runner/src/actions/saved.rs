@@ -106,6 +106,7 @@ impl Saved {
             progress.summary.filter(|_| !must_revise && !has_news && (keeps_patch || is_published));
         journal.progress().plan = progress.plan;
         Ok(Assignment {
+            revises_issue_work: old.is_issue_work(),
             position: if keeps_patch { old.position } else { fresh.position },
             is_round: old.is_round || is_published,
             plan_is_committed: old.plan_is_committed || is_published,

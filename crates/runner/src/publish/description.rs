@@ -66,9 +66,12 @@ pub fn evidence(job: &Job, outcome: &Outcome) -> String {
     let row = |check: &CheckResult| {
         format!("\n| {} | {} | {:.1} s |", code(&check.name).replace('|', "\\|"), check.status, check.seconds)
     };
+    let proof = outcome.proof.map(|proof| format!("\n| Proof | `{proof}` | |")).unwrap_or_default();
     let table = match outcome.checks.as_slice() {
         [] => String::new(),
-        checks => format!("| Check | Result | Time |\n|---|---|---|{}\n\n", checks.iter().map(row).collect::<String>()),
+        checks => {
+            format!("| Check | Result | Time |\n|---|---|---|{proof}{}\n\n", checks.iter().map(row).collect::<String>())
+        }
     };
     let verdict = outcome.verdict.map_or("none".to_owned(), |verdict| verdict.to_string());
     format!("**Verdict: {verdict}.** {}\n\n{table}{}", close_fence(&outcome.reason), footer(job, outcome))

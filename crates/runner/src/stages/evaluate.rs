@@ -9,7 +9,9 @@ use labelwright_core::{
 };
 
 use super::Bench;
-use crate::{checks, engine::Agent, guards::Findings, journal::Journal, log::say, prompts, workspace::Workspace};
+use crate::{
+    checks, engine::Agent, guards::Findings, journal::Journal, log::say, prompts, proof, workspace::Workspace,
+};
 
 pub async fn run(bench: &Bench, journal: &mut Journal) -> Result<Option<Stop>> {
     let plan = journal.progress().plan.clone();
@@ -26,7 +28,14 @@ pub async fn run(bench: &Bench, journal: &mut Journal) -> Result<Option<Stop>> {
         let before = check_clean_copy(bench, start).await?;
         journal.progress().failing_before = failed_checks(&before).into_iter().map(str::to_owned).collect();
     }
-    let prompt = prompts::evaluator(bench, plan.as_ref(), &tree, &results, &flags)?;
+    let mut prompt = prompts::evaluator(bench, plan.as_ref(), &tree, &results, &flags)?;
+    if bench.assignment.task().changes_code() {
+        let evidence = proof::find(bench, &tree, &results, journal).await?;
+        say!("proof: {}", evidence.proof());
+        prompt += &prompts::evidence(&evidence);
+        (journal.progress().evidence, journal.progress().needs_proof) =
+            (Some(evidence), bench.assignment.needs_proof());
+    }
     journal.progress().flags = flags;
     (journal.progress().checks, journal.progress().checked_tree) = (results, Some(tree.clone()));
     journal.save()?;
@@ -47,8 +56,5 @@ pub async fn run(bench: &Bench, journal: &mut Journal) -> Result<Option<Stop>> {
 }
 
 async fn check_clean_copy(bench: &Bench, tree: &str) -> Result<Vec<CheckResult>> {
-    let mut workspace = Workspace::new(&bench.git, &bench.assignment.position.start)?;
-    checks::set_up(bench, &mut workspace).await?;
-    workspace.check_out(tree)?;
-    checks::run(bench, &workspace, tree).await
+    checks::run(bench, &checks::clean_copy(bench, &bench.assignment.position.start, tree).await?, tree).await
 }

@@ -1,10 +1,17 @@
 //! The generator edits the tree, and repairs what the guards and checks find.
 
+use std::mem;
+
 use anyhow::{Context, Result};
-use labelwright_core::{guards, names, outcome::failed_checks, policy::Role, progress::Stop};
+use labelwright_core::{
+    guards, names,
+    outcome::{Proof, failed_checks},
+    policy::Role,
+    progress::Stop,
+};
 
 use super::Bench;
-use crate::{checks, engine::Agent, journal::Journal, log::say, prompts, workspace::Workspace};
+use crate::{checks, engine::Agent, journal::Journal, log::say, prompts, proof, workspace::Workspace};
 
 const REPAIR_ROUNDS: u32 = 2;
 
@@ -14,18 +21,17 @@ pub async fn run(bench: &Bench, journal: &mut Journal) -> Result<Option<Stop>> {
         return Ok(None);
     }
     let plan = journal.progress().plan.clone().context("the `plan` job handed over no plan")?;
-    let position = &bench.assignment.position;
-    let mut workspace = Workspace::new(&bench.git, &position.start)?;
-    checks::set_up(bench, &mut workspace).await?;
-    let begun = bench.git.apply(&position.start, &journal.patch())?;
-    workspace.check_out(&begun)?;
+    let start = &bench.assignment.position.start;
+    let begun = bench.git.apply(start, &journal.patch())?;
+    let workspace = checks::clean_copy(bench, start, &begun).await?;
     let mut generator = Agent::new(bench, Role::Generator, &workspace)?;
 
     let (summary, mut tree) =
         work(&mut generator, &workspace, &prompts::generator(bench, &plan, &begun)?, journal).await?;
     let mut summaries = vec![summary?];
+    let mut may_ask_for_proof = bench.assignment.needs_proof() && bench.policy.runs_tests();
     for round in 1..=REPAIR_ROUNDS {
-        let Some(repair) = find_fault(bench, &workspace, &tree, journal).await? else { break };
+        let Some(repair) = find_fault(bench, &workspace, &tree, &mut may_ask_for_proof, journal).await? else { break };
         say!("repair round {round} of {REPAIR_ROUNDS}");
         let summary;
         (summary, tree) = work(&mut generator, &workspace, &repair, journal).await?;
@@ -65,11 +71,12 @@ async fn work(
     Ok((summary, journal.checkpoint(workspace)?))
 }
 
-/// What the generator must be told to repair, if anything.
+/// What the generator must be told to repair, if anything. Proof is asked for once.
 async fn find_fault(
     bench: &Bench,
     workspace: &Workspace<'_>,
     tree: &str,
+    may_ask_for_proof: &mut bool,
     journal: &mut Journal,
 ) -> Result<Option<String>> {
     let violations = bench.guard(tree, journal)?.blocking;
@@ -81,7 +88,14 @@ async fn find_fault(
         return Ok(None);
     }
     let results = checks::run(bench, workspace, tree).await?;
-    Ok((!failed_checks(&results).is_empty()).then(|| prompts::repair_checks(&results)))
+    if !failed_checks(&results).is_empty() {
+        return Ok(Some(prompts::repair_checks(&results)));
+    }
+    if !mem::take(may_ask_for_proof) {
+        return Ok(None);
+    }
+    let evidence = proof::find(bench, tree, &results, journal).await?;
+    Ok((evidence.proof() != Proof::Proven).then(|| prompts::repair_proof(&evidence)))
 }
 
 /// For an issue, earlier work on its branch counts, so that a run that adds nothing still checks and reviews it.
